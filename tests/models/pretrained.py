@@ -140,12 +140,13 @@ CASES = {
     "bert-torchscript": Case(bert),
     "vit-torchscript": Case(vit),
     "gpt2-torchscript": Case(gpt2),
-    "bert-float16": Case(bert, float16=True),
     "minilm-xenova": Case(minilm, hub_file="Xenova/all-MiniLM-L6-v2"),
     "resnet50-dynamo": Case(resnet50, "dynamo"),
     "bert-dynamo": Case(bert, "dynamo"),
     "vit-dynamo": Case(vit, "dynamo"),
     "gpt2-dynamo": Case(gpt2, "dynamo"),
+    # TorchScript's float16 export mixes in float32, and ONNX Runtime refuses to load it.
+    "bert-float16": Case(bert, "dynamo", float16=True),
 }
 
 
