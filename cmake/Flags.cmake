@@ -1,0 +1,27 @@
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+# Only the kernels gain from -O3, and they ask for it.
+set(CMAKE_C_FLAGS_RELEASE "-O2 -DNDEBUG")
+
+add_compile_definitions(_GNU_SOURCE)
+# Kernels spell out each fused multiply-add, so that results do not depend on the optimiser.
+add_compile_options(-ffp-contract=off -fno-math-errno)
+add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
+                    -Wno-missing-field-initializers)
+if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
+  # After a longjmp we only report and return, which this warning cannot see.
+  add_compile_options(-Wno-clobbered)
+endif()
+if(IPUEMU_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(IPUEMU_SANITIZE)
+  add_compile_options(-fsanitize=${IPUEMU_SANITIZE} -fno-sanitize-recover=all -g
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${IPUEMU_SANITIZE})
+endif()

@@ -1,0 +1,76 @@
+/* Modelled time: the steps of every IPU and the host, replayed over the pod's links. */
+#ifndef IPU_HOST_TIMING_REPLAY_H
+#define IPU_HOST_TIMING_REPLAY_H
+
+#include "runtime/program/counters.h"
+#include "runtime/program/executable.h"
+
+typedef enum ipu_activity {
+    IPU_ACTIVITY_COMPUTE,
+    IPU_ACTIVITY_EXCHANGE,
+    IPU_ACTIVITY_SYNC,
+    IPU_ACTIVITY_LINK, /* waiting for a transfer between IPUs that has started */
+    IPU_ACTIVITY_HOST, /* the same, to or from the host */
+    IPU_ACTIVITY_IDLE,
+    IPU_ACTIVITY_COUNT
+} ipu_activity;
+
+const char *ipu_activity_name(ipu_activity activity); /* "compute", "exchange", ... */
+
+typedef struct ipu_span {
+    ipu_activity activity;
+    int32_t origin; /* an operation, or -1 */
+    int64_t begin_cycle;
+    int64_t end_cycle;
+} ipu_span;
+
+/* One IPU of one replica. */
+typedef struct ipu_lane {
+    int64_t cycles[IPU_ACTIVITY_COUNT]; /* these add up to step_cycles */
+    IPU_VEC(ipu_span) spans;            /* in order, without idle time */
+} ipu_lane;
+
+typedef struct ipu_flight {
+    int32_t channel; /* -1 for a part of a collective */
+    int32_t from;    /* lanes, or IPU_HOST */
+    int32_t to;
+    int64_t bytes;
+    int64_t begin_cycle;
+    int64_t end_cycle;
+} ipu_flight;
+
+/* Totals for one operation in replica 0. */
+typedef struct ipu_operation_time {
+    int64_t compute_cycles;
+    int64_t exchange_cycles;
+    int64_t sync_cycles;
+    int64_t flops;
+    int64_t tiles_used; /* by its widest step */
+} ipu_operation_time;
+
+typedef struct ipu_timeline {
+    int64_t step_cycles;
+    int64_t latency_cycles;  /* until the first batch's outputs are on the host */
+    bool assumed;            /* data-dependent control flow was met with no decisions to follow */
+    IPU_VEC(ipu_lane) lanes; /* replica * IPUs per replica + IPU */
+    ipu_operation_time *operations;
+    int64_t *channel_messages; /* for each channel, in replica 0 */
+    const char *busiest_link;  /* such as "IPU 0 to IPU 2"; NULL if nothing moves */
+    int64_t busiest_link_cycles;
+    IPU_VEC(ipu_flight) flights;
+    bool details_cut_short; /* spans and flights stop at `detail_limit` */
+} ipu_timeline;
+
+typedef struct ipu_replay_options {
+    int32_t program;
+    /* The host's counters, then each lane's, from a run. Without them, every while loop is taken to
+     * run once and every switch to take its default. */
+    const ipu_counters *const *counters;
+    int64_t detail_limit; /* the most spans and flights to keep; 0 keeps totals only */
+} ipu_replay_options;
+
+ipu_status ipu_replay(ipu_arena *arena, const ipu_executable *executable,
+                      const ipu_replay_options *options, ipu_timeline *out_timeline,
+                      ipu_error *error);
+
+#endif

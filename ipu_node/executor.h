@@ -1,0 +1,33 @@
+/* An executor holds one IPU's memory and runs its on-chip steps. Control flow and messages are the
+ * interpreter's. One thread uses an executor at a time, and running a step allocates nothing. */
+#ifndef IPU_NODE_EXECUTOR_H
+#define IPU_NODE_EXECUTOR_H
+
+#include "runtime/program/executable.h"
+
+typedef struct ipu_node_executor ipu_node_executor;
+
+/* The executable must outlive the executor. Persistent variables start as zeros. */
+ipu_status ipu_node_executor_create(const ipu_executable *executable, int32_t ipu, bool on_tiles,
+                                    int threads, ipu_node_executor **out_executor,
+                                    ipu_error *error);
+void ipu_node_executor_destroy(ipu_node_executor *executor);
+
+/* Initial values come in ascending pieces, a variable at a time. The last piece of a weight packs
+ * it. */
+ipu_status ipu_node_executor_load(ipu_node_executor *executor, int32_t variable, int64_t offset,
+                                  int64_t count, const void *elements, ipu_error *error);
+
+/* A primitive, a compute set or a copy. */
+ipu_status ipu_node_executor_run(ipu_node_executor *executor, const ipu_step *step,
+                                 ipu_error *error);
+
+/* Gather runs into consecutive elements, and scatter them back. */
+void ipu_node_executor_read(ipu_node_executor *executor, const ipu_runs *runs, void *out_elements);
+void ipu_node_executor_write(ipu_node_executor *executor, const ipu_runs *runs,
+                             const void *elements);
+
+/* The runs' own memory if it is consecutive, which saves a copy; else NULL. */
+void *ipu_node_executor_span(ipu_node_executor *executor, const ipu_runs *runs, bool for_writing);
+
+#endif

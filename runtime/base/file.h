@@ -1,0 +1,35 @@
+/* Reading files without copying them, and writing files whole or not at all. */
+#ifndef IPU_RUNTIME_BASE_FILE_H
+#define IPU_RUNTIME_BASE_FILE_H
+
+#include <stdint.h>
+#include <stdio.h>
+
+#include "runtime/base/arena.h"
+
+typedef struct ipu_bytes {
+    const uint8_t *data;
+    size_t size;
+} ipu_bytes;
+
+/* Maps a regular file, read-only, until `arena` is released. An empty file has size 0. */
+ipu_status ipu_file_map(ipu_arena *arena, const char *path, ipu_bytes *out_bytes, ipu_error *error);
+
+/* Lets go of the pages of a range that ipu_file_map gave. Reading them again still works. */
+void ipu_file_evict(const void *data, size_t size);
+
+/* Writes go to a temporary file beside `path`, which replaces it only on commit. */
+typedef struct ipu_file_writer {
+    FILE *stream;
+    char *path;
+    char *temporary_path;
+} ipu_file_writer;
+
+ipu_status ipu_file_begin(ipu_file_writer *writer, const char *path, ipu_error *error);
+/* Reports any write that failed since the start. Either call ends the writer. */
+ipu_status ipu_file_commit(ipu_file_writer *writer, ipu_error *error);
+void ipu_file_abandon(ipu_file_writer *writer);
+
+ipu_status ipu_file_write(const char *path, const void *data, size_t size, ipu_error *error);
+
+#endif

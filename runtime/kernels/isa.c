@@ -1,0 +1,45 @@
+#include "runtime/kernels/isa.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "runtime/base/log.h"
+
+static ipu_isa chosen;
+
+static ipu_isa best_available(void) {
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+        __builtin_cpu_supports("avx512vl")) {
+        return IPU_ISA_AVX512;
+    }
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
+        return IPU_ISA_AVX2;
+    }
+#endif
+    return IPU_ISA_PORTABLE;
+}
+
+static void choose(void) {
+    static const char *const names[] = {"portable", "avx2", "avx512"};
+    chosen = best_available();
+    const char *wanted = getenv("IPUEMU_ISA");
+    if (!wanted) {
+        return;
+    }
+    for (ipu_isa isa = IPU_ISA_PORTABLE; isa <= chosen; isa++) {
+        if (strcmp(wanted, names[isa]) == 0) {
+            chosen = isa;
+            return;
+        }
+    }
+    ipu_log(IPU_LOG_WARNING, "IPUEMU_ISA=%s is not available here; using %s", wanted,
+            names[chosen]);
+}
+
+ipu_isa ipu_isa_chosen(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, choose);
+    return chosen;
+}

@@ -1,0 +1,108 @@
+/* The executable, where the compiler and the IPUs meet. proto/executable.proto is its stored form.
+ *
+ * It describes one replica. The host has an image too: it walks the same control flow as the IPUs,
+ * so stream units and prints keep the program's order however many IPUs take part. Sends and
+ * receives stand in one global order in all images, so they cannot deadlock. */
+#ifndef IPU_RUNTIME_PROGRAM_EXECUTABLE_H
+#define IPU_RUNTIME_PROGRAM_EXECUTABLE_H
+
+#include "runtime/base/file.h"
+#include "runtime/program/vertex.h"
+#include "runtime/target/target.h"
+
+/* As an end of a channel. */
+#define IPU_HOST (-1)
+
+/* A row of the exchange table. Messages of one channel arrive in order. */
+typedef struct ipu_channel {
+    const char *name;
+    int32_t from;
+    int32_t to;
+    ipu_dtype dtype;
+    int64_t count;
+} ipu_channel;
+
+typedef enum ipu_stream_role {
+    IPU_STREAM_INPUT,
+    IPU_STREAM_OUTPUT,
+    IPU_STREAM_PRINT, /* an output that the host prints under `name` */
+    IPU_STREAM_WRITE, /* running `program` writes the weight or tensor `name` */
+    IPU_STREAM_READ   /* running `program` reads it */
+} ipu_stream_role;
+
+typedef struct ipu_stream {
+    const char *name;
+    ipu_stream_role role;
+    ipu_dtype dtype;
+    ipu_shape shape; /* of one unit */
+    int64_t units;   /* per replica, in one run of a model's step; 0 in a tile program */
+    int32_t program;
+} ipu_stream;
+
+/* A node of the op graph or a named part of a tile program: what a step's `origin` refers to. */
+typedef struct ipu_operation {
+    const char *name;
+    const char *type;
+    int32_t ipu; /* or -1 if it spans several */
+} ipu_operation;
+
+typedef struct ipu_memory_share {
+    const char *name;
+    int64_t bytes;       /* on the fullest tile */
+    int64_t total_bytes; /* on the whole IPU */
+    bool always_live;
+} ipu_memory_share;
+
+typedef struct ipu_memory_use {
+    ipu_int64s tile_bytes; /* the highest address that each tile needs */
+    int64_t peak_tile;
+    int64_t peak_bytes;
+    int64_t always_live_bytes;         /* on that tile, with the allowance for code */
+    IPU_VEC(ipu_memory_share) largest; /* on that tile when it is fullest, largest first */
+} ipu_memory_use;
+
+typedef struct ipu_image {
+    ipu_variables variables;
+    ipu_vertex_sets vertex_sets;
+    IPU_VEC(ipu_steps) programs; /* the same number in every image */
+    ipu_memory_use memory;
+} ipu_image;
+
+/* A model's step is program 0. */
+typedef struct ipu_executable {
+    ipu_arena arena;
+    ipu_target target;
+    int32_t replicas;
+    int64_t batches;
+    bool half_partials;
+    bool pipelined;
+
+    IPU_VEC(ipu_operation) operations;
+    IPU_VEC(ipu_stream) streams;
+    IPU_VEC(ipu_channel) channels;
+    IPU_VEC(ipu_image) ipus;
+    ipu_image host;
+} ipu_executable;
+
+/* NULL if the host is out of memory. */
+ipu_executable *ipu_executable_create(void);
+void ipu_executable_destroy(ipu_executable *executable);
+
+bool ipu_executable_fits(const ipu_executable *executable);
+
+/* The message for one IPU's rank: everything but the other images and the variables' initial
+ * values. A decoded variable that has such values is persistent or constant, with `initial` NULL.
+ */
+ipu_bytes ipu_executable_encode(ipu_arena *arena, const ipu_executable *executable, int32_t ipu);
+
+/* Validates everything, so that no address in the result can lead outside its variable or tile. */
+ipu_status ipu_executable_decode(ipu_bytes message, ipu_executable **out_executable,
+                                 ipu_error *error);
+
+/* An .ipux file: a format version, the compressed message, the initial values and checksums. */
+ipu_status ipu_executable_save(const ipu_executable *executable, const char *path,
+                               ipu_error *error);
+ipu_status ipu_executable_load(const char *path, ipu_executable **out_executable, ipu_error *error);
+bool ipu_executable_has_magic(ipu_bytes file);
+
+#endif

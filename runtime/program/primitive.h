@@ -1,0 +1,113 @@
+/* Primitives: what operators lower to. Only a primitive has a kernel, a tile plan and a cycle cost.
+ *
+ * Operands are strided views, outputs first. Below, P stands for any number of dimensions that the
+ * operands share; an operand that does not vary along one has stride 0 there. No operand is empty.
+ * An output never repeats an element, and overlaps no other operand, except that the output of a
+ * map may be exactly one of its inputs and the output of a softmax or a normalise exactly its
+ * input.
+ *
+ * A box cut out of a primitive is a primitive of the same kind, which is how one kernel serves a
+ * whole tensor and a single tile. */
+#ifndef IPU_RUNTIME_PROGRAM_PRIMITIVE_H
+#define IPU_RUNTIME_PROGRAM_PRIMITIVE_H
+
+#include "runtime/program/expr.h"
+#include "runtime/tensor/view.h"
+
+#define IPU_MAX_OPERANDS 12
+#define IPU_MAX_SPATIAL 3
+
+/* Executables store these numbers, so add only at the end. */
+typedef enum ipu_primitive_kind {
+    /* out[P] = expr(in[P]...). With a lone operand term this is a strided copy. */
+    IPU_MAP,
+    /* out[P] = reduction of in[P, R], where R is the last `axes` dimensions. Sums and products are
+     * kept in the accumulator type, and `out` has that type. An arg reduction has one axis and
+     * gives int64. */
+    IPU_REDUCE,
+    /* out[P, M, N] = epilogue(a[P, M, K] x b[P, K, N], extra[P, M, N]...); a and b share a type. */
+    IPU_MATMUL,
+    /* out[N, S, G, Co] = epilogue(in[N, S', G, Ci] * weights[W, G, Ci, Co], extra[N, S, G, Co]...),
+     * where S, S' and W have `window.rank` dimensions and G counts the groups. */
+    IPU_CONV,
+    /* out[N, S, C] = reduction over each window of in[N, S', C], without the padding. It is a sum,
+     * in the accumulator type; a maximum; or the row-major position of the first maximum within the
+     * window, as int64. */
+    IPU_POOL,
+    /* out[P, R] = softmax of in[P, R] over the last dimension, or its logarithm. */
+    IPU_SOFTMAX,
+    /* out[P, R] = epilogue((in - mean) / sqrt(variance + epsilon), extra[P, R]...), where R is the
+     * last `axes` dimensions. Without `subtract_mean`, the mean is taken as zero. */
+    IPU_NORMALISE,
+    /* out[P] = table[P, index[P]]; the operands are out, table, index. */
+    IPU_GATHER,
+    /* table[P, index[P]] = reduction(itself, updates[P]), in row-major order of P; the operands are
+     * table, updates, index. The table is also read, and may repeat elements along P. */
+    IPU_SCATTER,
+    /* out[P, R] = running sum or product of in[P, R] along the last dimension. */
+    IPU_SCAN,
+    /* values[P, K], positions[P, K] = the first K of in[P, R] once sorted, stably; NaN is largest.
+     */
+    IPU_SORT,
+    IPU_PRIMITIVE_KIND_COUNT
+} ipu_primitive_kind;
+
+typedef enum ipu_reduction {
+    IPU_REDUCTION_SUM,
+    IPU_REDUCTION_PRODUCT,
+    IPU_REDUCTION_MIN, /* NaN wins; for bool, these two are "all" and "any" */
+    IPU_REDUCTION_MAX,
+    IPU_REDUCTION_ARGMIN,
+    IPU_REDUCTION_ARGMAX,
+    IPU_REDUCTION_REPLACE, /* scatter only */
+    IPU_REDUCTION_COUNT
+} ipu_reduction;
+
+/* Tap t of output position s reads input position s * stride + t * dilation - pad_before. Whatever
+ * lies outside the input, on either side, is padding. */
+typedef struct ipu_window {
+    int rank;
+    int64_t size[IPU_MAX_SPATIAL];
+    int64_t stride[IPU_MAX_SPATIAL];
+    int64_t dilation[IPU_MAX_SPATIAL];
+    int64_t pad_before[IPU_MAX_SPATIAL];
+} ipu_window;
+
+/* An index is int32 or int64. A negative one counts from `extent`, and one that is still outside
+ * [0, extent) is an error. The table operand holds positions from `first` on, which is 0 unless the
+ * table is cut over tiles: for other positions a gather gives zero bits and a scatter does nothing.
+ */
+typedef struct ipu_indexing {
+    int64_t extent;
+    int64_t first;
+} ipu_indexing;
+
+typedef struct ipu_primitive {
+    ipu_primitive_kind kind;
+    int operand_count;
+    ipu_view *operands;
+
+    /* A map's body, or an epilogue. With no terms, the result is converted to the output's type. */
+    ipu_expr expr;
+
+    ipu_reduction reduction; /* reduce, pool, scatter, scan */
+    int axes;                /* reduce, normalise */
+    bool last_wins;          /* arg reductions: which of equal values */
+    bool logarithm;          /* softmax */
+    bool subtract_mean;      /* normalise */
+    bool exclusive;          /* scan: leaves out the element itself */
+    bool descending;         /* sort */
+    double epsilon;          /* normalise */
+    ipu_window window;       /* conv, pool */
+    ipu_indexing indexing;   /* gather, scatter */
+} ipu_primitive;
+
+const char *ipu_primitive_kind_name(ipu_primitive_kind kind);
+int ipu_primitive_output_count(const ipu_primitive *primitive);
+
+/* The operands from this index on are read by the expression, and have the output's shape. */
+int ipu_primitive_first_extra(const ipu_primitive *primitive);
+
+bool ipu_primitive_takes_epilogue(const ipu_primitive *primitive);
+
+#endif
