@@ -28,7 +28,7 @@ typedef IPU_VEC(int64_t) ipu_int64s;
 
 /* `item` points at each element in turn. The loop must not push to the vector. */
 #define IPU_FOR_EACH(item, vec)                                                                    \
-    for (__typeof__((vec)->items) item = (vec)->items;                                             \
+    for (__typeof__(*(vec)->items) *item = (vec)->items;                                           \
          item && item != (vec)->items + (vec)->count; item++)
 
 #define IPU_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
