@@ -1,0 +1,116 @@
+/* The vectors of simd.h on AVX-512. */
+#ifndef IPU_RUNTIME_KERNELS_SIMD_AVX512_H
+#define IPU_RUNTIME_KERNELS_SIMD_AVX512_H
+
+#include <immintrin.h>
+
+#define IPU_LANES 16
+#define IPU_VECTOR_REGISTERS 32
+
+typedef float ipu_vf __attribute__((vector_size(64)));
+typedef int32_t ipu_vi __attribute__((vector_size(64)));
+typedef uint32_t ipu_vu __attribute__((vector_size(64)));
+typedef __mmask16 ipu_vmask;
+
+IPU_INLINE ipu_vf ipu_vf_splat(float x) {
+    return _mm512_set1_ps(x);
+}
+
+IPU_INLINE ipu_vmask ipu_first_lanes(int count) {
+    return (ipu_vmask)((1U << count) - 1);
+}
+
+IPU_INLINE ipu_vf ipu_vf_load_part(const float *from, int count) {
+    return _mm512_maskz_loadu_ps(ipu_first_lanes(count), from);
+}
+
+IPU_INLINE void ipu_vf_store_part(float *to, ipu_vf v, int count) {
+    _mm512_mask_storeu_ps(to, ipu_first_lanes(count), v);
+}
+
+IPU_INLINE void ipu_copy_halves(uint16_t *to, const uint16_t *from, int count) {
+    ipu_vmask mask = ipu_first_lanes(count);
+    _mm256_mask_storeu_epi16(to, mask, _mm256_maskz_loadu_epi16(mask, from));
+}
+
+IPU_INLINE ipu_vf ipu_vf_load_half(const uint16_t *from) {
+    return _mm512_cvtph_ps(_mm256_loadu_si256((const void *)from));
+}
+
+IPU_INLINE void ipu_vf_store_half(uint16_t *to, ipu_vf v) {
+    _mm256_storeu_si256((void *)to, _mm512_maskz_cvtps_ph(0xffff, v, _MM_FROUND_TO_NEAREST_INT));
+}
+
+IPU_INLINE ipu_vf ipu_vf_fma(ipu_vf a, ipu_vf b, ipu_vf c) {
+    return _mm512_fmadd_ps(a, b, c);
+}
+
+IPU_INLINE ipu_vf ipu_vf_min(ipu_vf a, ipu_vf b) {
+    return _mm512_min_ps(a, b);
+}
+
+IPU_INLINE ipu_vf ipu_vf_max(ipu_vf a, ipu_vf b) {
+    return _mm512_max_ps(a, b);
+}
+
+IPU_INLINE ipu_vf ipu_vf_sqrt(ipu_vf v) {
+    return _mm512_sqrt_ps(v);
+}
+
+IPU_INLINE ipu_vf ipu_vf_floor(ipu_vf v) {
+    return _mm512_maskz_roundscale_ps(0xffff, v, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC);
+}
+
+IPU_INLINE ipu_vf ipu_vf_ceil(ipu_vf v) {
+    return _mm512_maskz_roundscale_ps(0xffff, v, _MM_FROUND_TO_POS_INF | _MM_FROUND_NO_EXC);
+}
+
+IPU_INLINE ipu_vf ipu_vf_round(ipu_vf v) {
+    return _mm512_maskz_roundscale_ps(0xffff, v, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+}
+
+IPU_INLINE ipu_vmask ipu_vf_less(ipu_vf a, ipu_vf b) {
+    return _mm512_cmp_ps_mask(a, b, _CMP_LT_OQ);
+}
+
+IPU_INLINE ipu_vmask ipu_vf_less_equal(ipu_vf a, ipu_vf b) {
+    return _mm512_cmp_ps_mask(a, b, _CMP_LE_OQ);
+}
+
+IPU_INLINE ipu_vmask ipu_vf_equal(ipu_vf a, ipu_vf b) {
+    return _mm512_cmp_ps_mask(a, b, _CMP_EQ_OQ);
+}
+
+IPU_INLINE ipu_vmask ipu_vf_is_nan(ipu_vf v) {
+    return _mm512_cmp_ps_mask(v, v, _CMP_UNORD_Q);
+}
+
+IPU_INLINE ipu_vf ipu_vf_select(ipu_vmask mask, ipu_vf if_set, ipu_vf if_clear) {
+    return _mm512_mask_blend_ps(mask, if_clear, if_set);
+}
+
+IPU_INLINE void ipu_vf_transpose(ipu_vf rows[IPU_LANES]) {
+    ipu_vf t[IPU_LANES];
+    for (int i = 0; i < IPU_LANES; i += 4) {
+        ipu_vf low01 = _mm512_unpacklo_ps(rows[i], rows[i + 1]);
+        ipu_vf high01 = _mm512_unpackhi_ps(rows[i], rows[i + 1]);
+        ipu_vf low23 = _mm512_unpacklo_ps(rows[i + 2], rows[i + 3]);
+        ipu_vf high23 = _mm512_unpackhi_ps(rows[i + 2], rows[i + 3]);
+        t[i] = _mm512_shuffle_ps(low01, low23, 0x44);
+        t[i + 1] = _mm512_shuffle_ps(low01, low23, 0xee);
+        t[i + 2] = _mm512_shuffle_ps(high01, high23, 0x44);
+        t[i + 3] = _mm512_shuffle_ps(high01, high23, 0xee);
+    }
+    for (int i = 0; i < 4; i++) {
+        ipu_vf even01 = _mm512_shuffle_f32x4(t[i], t[i + 4], 0x88);
+        ipu_vf odd01 = _mm512_shuffle_f32x4(t[i], t[i + 4], 0xdd);
+        ipu_vf even23 = _mm512_shuffle_f32x4(t[i + 8], t[i + 12], 0x88);
+        ipu_vf odd23 = _mm512_shuffle_f32x4(t[i + 8], t[i + 12], 0xdd);
+        rows[i] = _mm512_shuffle_f32x4(even01, even23, 0x88);
+        rows[i + 4] = _mm512_shuffle_f32x4(odd01, odd23, 0x88);
+        rows[i + 8] = _mm512_shuffle_f32x4(even01, even23, 0xdd);
+        rows[i + 12] = _mm512_shuffle_f32x4(odd01, odd23, 0xdd);
+    }
+}
+
+#endif
