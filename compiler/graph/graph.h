@@ -1,0 +1,147 @@
+/* The op graph: ONNX operators, ai.graphcore operators and IpuCopy, with static shapes. */
+#ifndef IPU_COMPILER_GRAPH_GRAPH_H
+#define IPU_COMPILER_GRAPH_GRAPH_H
+
+#include <ipuemu/compile.h>
+
+#include "runtime/base/map.h"
+#include "runtime/tensor/view.h"
+
+/* As an IPU or a pipeline stage. Other negative numbers are users' mistakes, reported later. */
+#define IPU_UNPLACED INT32_MIN
+
+typedef struct ipu_model ipu_model;
+typedef struct ipu_graph ipu_graph;
+typedef struct ipu_node ipu_node;
+typedef struct ipu_tensor ipu_tensor;
+typedef IPU_VEC(ipu_tensor *) ipu_tensors;
+typedef IPU_VEC(ipu_node *) ipu_nodes;
+
+/* Elements that never change, perhaps unaligned. Tensors that fold from views share one. */
+typedef struct ipu_storage {
+    const char *name;
+    const void *data;
+    int64_t count;
+    bool is_mapped; /* from ipu_file_map */
+} ipu_storage;
+
+typedef enum ipu_tensor_kind {
+    IPU_TENSOR_COMPUTED,
+    IPU_TENSOR_INPUT, /* streamed from the host, or a subgraph's input or capture */
+    IPU_TENSOR_CONSTANT,
+    IPU_TENSOR_VARIABLE /* lives on one IPU, where the host can write and read it */
+} ipu_tensor_kind;
+
+struct ipu_tensor {
+    const char *name;
+    int32_t id; /* below the model's tensor_count, for passes' side tables */
+    ipu_tensor_kind kind;
+    ipu_dtype dtype; /* IPU_NO_DTYPE until it is known, and the shape with it */
+    ipu_shape shape;
+
+    /* The value of a constant, the first value of a variable, or what inference found a computed
+     * tensor to be. Without `strides` it is row-major from `offset`, as a variable's always is. */
+    const ipu_storage *storage;
+    int64_t offset;
+    const int64_t *strides;
+
+    ipu_node *producer;
+    ipu_nodes consumers; /* once for each input that it feeds */
+
+    /* Where it lives. Outside explicit mode a constant needs no home: each reader holds it. */
+    int32_t ipu;
+    int32_t stage;
+};
+
+/* The numbers are those of ONNX's AttributeProto.AttributeType. */
+typedef enum ipu_attribute_type {
+    IPU_ATTRIBUTE_FLOAT = 1,
+    IPU_ATTRIBUTE_INT = 2,
+    IPU_ATTRIBUTE_STRING = 3,
+    IPU_ATTRIBUTE_TENSOR = 4,
+    IPU_ATTRIBUTE_GRAPH = 5,
+    IPU_ATTRIBUTE_FLOATS = 6,
+    IPU_ATTRIBUTE_INTS = 7,
+    IPU_ATTRIBUTE_STRINGS = 8
+} ipu_attribute_type;
+
+/* A single number or string is a list of one. */
+typedef struct ipu_attribute {
+    const char *name;
+    ipu_attribute_type type;
+    size_t count;
+    const int64_t *ints;
+    const float *floats;
+    const char *const *strings;
+    const ipu_tensor *tensor; /* a constant that belongs to no graph */
+    ipu_graph *graph;
+} ipu_attribute;
+
+struct ipu_node {
+    const char *name; /* may be empty, and need not be unique */
+    int32_t id;       /* in order of creation; below the model's node_count */
+    const struct ipu_op_def *def;
+    int opset; /* of the operator's domain */
+
+    /* NULL stands for one that is left out. What subgraphs capture comes last among the inputs. */
+    ipu_tensors inputs;
+    size_t capture_count;
+    ipu_tensors outputs;
+    IPU_VEC(ipu_attribute) attributes; /* without annotations, whose names begin with "__" */
+
+    /* An IpuCopy stands on its destination, and copies each input from that tensor's home to the
+     * output of the same number. Nodes of a subgraph run where their caller does, unless placed. */
+    int32_t ipu;
+    int32_t stage;
+
+    /* The in-place variant was chosen: a view need not copy, and a writer may overwrite the input
+     * of this number. */
+    bool is_inplace;
+    int inplace_input;
+};
+
+/* A subgraph's stand-in for a tensor of the graph around it. */
+typedef struct ipu_capture {
+    ipu_tensor *inner;
+    size_t index; /* among the captures of the node that holds the subgraph */
+} ipu_capture;
+
+struct ipu_graph {
+    const char *name;
+    ipu_nodes nodes; /* producers first; after the last pass, the schedule */
+    ipu_tensors inputs;
+    ipu_tensors outputs;
+    ipu_tensors variables; /* main graph only */
+    IPU_VEC(ipu_capture) captures;
+};
+
+typedef struct ipu_anchored {
+    ipu_tensor *tensor;
+    ipu_anchor anchor; /* under the name that the user gave, whatever the passes do */
+} ipu_anchored;
+
+/* What HostLoad and HostStore name, by index, in their attribute `stream`. */
+typedef struct ipu_host_stream {
+    const char *name;
+    bool is_input;
+    ipu_dtype dtype;
+    ipu_shape shape;
+} ipu_host_stream;
+
+struct ipu_model {
+    ipu_arena arena;
+    ipu_graph *main;
+    int32_t tensor_count;
+    int32_t node_count;
+    bool is_explicit;
+    IPU_VEC(ipu_anchored) anchors;
+    IPU_VEC(ipu_host_stream) streams; /* explicit mode only */
+};
+
+/* NULL if the node has no attribute of that name. */
+const ipu_attribute *ipu_node_attribute(const ipu_node *node, const char *name);
+
+/* The node's own name, or else that of its first output. */
+const char *ipu_node_label(const ipu_node *node);
+
+#endif

@@ -1,0 +1,77 @@
+/* How a model is compiled. Zero, or NULL, is the default of every field. */
+#ifndef IPUEMU_COMPILE_H
+#define IPUEMU_COMPILE_H
+
+#include <stdbool.h>
+
+#include <ipuemu/dtype.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Which batches of a step come back to the host. */
+typedef enum ipu_anchor_kind {
+    IPU_ANCHOR_ALL = 0,
+    IPU_ANCHOR_FINAL = 1,
+    IPU_ANCHOR_EVERY_N = 2, /* batches N, 2N, ..., counted from 1; N divides the step's batches */
+    IPU_ANCHOR_SUM = 3
+} ipu_anchor_kind;
+
+typedef struct ipu_anchor {
+    const char *tensor;
+    ipu_anchor_kind kind;
+    int64_t period; /* N, for IPU_ANCHOR_EVERY_N alone */
+} ipu_anchor;
+
+typedef enum ipu_placement {
+    IPU_PLACEMENT_DEFAULT = 0, /* the file if there is one; manual if annotated; else automatic */
+    IPU_PLACEMENT_OFF = 1,     /* one IPU, whatever the annotations say */
+    IPU_PLACEMENT_MANUAL = 2,
+    IPU_PLACEMENT_AUTO = 3
+} ipu_placement;
+
+/* The value of a symbolic size, such as "batch". */
+typedef struct ipu_dim_binding {
+    const char *name;
+    int64_t size;
+} ipu_dim_binding;
+
+/* The shape of one batch of an input. `values`, of the input's own type, may be NULL. They are used
+ * only if they decide a shape, or replace an initializer that is also listed as an input. */
+typedef struct ipu_input_binding {
+    const char *name;
+    ipu_shape shape;
+    const void *values;
+} ipu_input_binding;
+
+typedef struct ipu_compile_options {
+    size_t struct_size;
+
+    const ipu_anchor *anchors; /* default: the model's outputs, with all batches */
+    size_t anchor_count;
+    const ipu_dim_binding *dims;
+    size_t dim_count;
+    const ipu_input_binding *inputs;
+    size_t input_count;
+
+    int64_t batches; /* per step; in explicit mode, the transfers on each stream */
+    int replicas;
+    bool pipeline;
+
+    ipu_placement placement;
+    const char *placement_file;
+    /* A level ("none", "minimal", "default", "all") or names, such as "InPlace,PostNRepl". After a
+     * level, a name adds a pattern and "-Name" removes one. */
+    const char *patterns;
+
+    bool variable_weights; /* initializers can be written and read between steps, so do not fold */
+    bool half_partials;    /* changes cycles and memory, never values */
+    bool allow_oom;        /* runs, fused, a program that overflows a tile */
+} ipu_compile_options;
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,30 @@
+/* Running operators' lowerings: on one node, to learn about it, or on a whole model. */
+#ifndef IPU_COMPILER_LOWERING_LOWERING_H
+#define IPU_COMPILER_LOWERING_LOWERING_H
+
+#include "compiler/compilation.h"
+#include "compiler/tile/tile_graph.h"
+
+/* Shape inference and folding in one. Checks the node against its operator, and gives each output
+ * its type, its shape and, if the value is known already, its `storage`. The inputs must have been
+ * inferred; subgraphs need not be. A message names the node.
+ *
+ * If the shapes depend on the value of an input that has no `storage` or is a variable, the status
+ * is IPU_UNSUPPORTED and that input is `*out_needed`; otherwise that is NULL. */
+ipu_status ipu_node_infer(ipu_model *model, ipu_node *node, ipu_tensor **out_needed,
+                          ipu_error *error);
+
+/* The elements of a tensor that has `storage`, row-major and perhaps unaligned. */
+const void *ipu_tensor_elements(ipu_arena *arena, const ipu_tensor *tensor);
+
+/* Builds the tile graph, in `arena`, of a model that has been through every pass: each node and
+ * each tensor but the constants has a valid IPU, and a stage when pipelining. A pipeline's IpuCopy
+ * leads from one stage to the next, even on the same IPU, and has the later stage.
+ *
+ * The streams are the main graph's inputs, with no units if nothing reads them; the anchors; the
+ * streams of explicit mode; and a write and a read for each variable. The operations are the
+ * nodes of the main graph, in order. */
+ipu_status ipu_model_lower(ipu_arena *arena, const ipu_compilation *compilation,
+                           ipu_tile_ir *out_graph, ipu_error *error);
+
+#endif

@@ -1,0 +1,15 @@
+/* Automatic placement. */
+#ifndef IPU_COMPILER_PASSES_PLACE_AUTO_H
+#define IPU_COMPILER_PASSES_PLACE_AUTO_H
+
+#include "compiler/compilation.h"
+
+/* Assumes an inferred and pruned main graph with its anchors. Gives every node an IPU, so that data
+ * only flows to later IPUs and those used count up from 0. It may reorder the nodes. */
+ipu_status ipu_place_automatically(ipu_compilation *compilation, ipu_error *error);
+
+/* The fewest IPUs per replica on which automatic placement expects the model to fit, or 0 if no
+ * number will do. IpuCopy nodes are ignored, and nothing is changed. */
+int32_t ipu_count_ipus_needed(const ipu_compilation *compilation);
+
+#endif
