@@ -1,0 +1,40 @@
+/* Making figures from an executable and, if it has run, its job. */
+#ifndef IPU_HOST_REPORT_FIGURES_H
+#define IPU_HOST_REPORT_FIGURES_H
+
+#include <ipuemu/figures.h>
+
+#include "host/coordinator/job.h"
+#include "host/timing/replay.h"
+
+typedef struct ipu_figures_source {
+    const ipu_executable *executable; /* must outlive the figures */
+    int32_t program;
+
+    /* NULL for an estimate. Otherwise the job's latest run was a successful one of `program`, and
+     * the fields after it are filled in. */
+    const ipu_job *job;
+    const ipu_device *device;
+    double compile_seconds;
+    double load_seconds;
+    double step_seconds;
+} ipu_figures_source;
+
+ipu_status ipu_figures_create(const ipu_figures_source *source, ipu_figures **out_figures,
+                              ipu_error *error);
+
+/* For the files of this folder. */
+struct ipu_figures {
+    ipu_arena arena;
+    const ipu_executable *executable;
+    int32_t program;
+    const ipu_counters *const *counters; /* copies: the host's, then each IPU's; or NULL */
+    ipu_timeline timeline;               /* totals only */
+
+    ipu_step_figures step;
+    ipu_chip_figures *ipus;
+    IPU_VEC(ipu_copy_figures) copies;
+    const char *json; /* once it has been asked for */
+};
+
+#endif
