@@ -5,11 +5,24 @@
 #include "compiler/graph/graph.h"
 #include "runtime/target/target.h"
 
+/* An input whose given values decided a shape or replaced an initializer. It has no stream. */
+typedef struct ipu_folded_input {
+    const char *name;
+    ipu_dtype dtype;
+    ipu_shape shape;
+    const void *values;
+} ipu_folded_input;
+
 typedef struct ipu_compilation {
     ipu_model *model;
     ipu_compile_options options; /* checked, with `batches` and `replicas` at least 1 */
     ipu_target target;
     int32_t ipu_count; /* in one replica */
+
+    /* What the passes leave for the session, in the model's arena. */
+    IPU_VEC(ipu_node_info) schedule;
+    IPU_VEC(ipu_folded_input) folded_inputs;
+    const char *dump; /* the model's text after the pass `options.dump_after`, or NULL */
 } ipu_compilation;
 
 #endif

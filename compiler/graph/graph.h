@@ -2,13 +2,14 @@
 #ifndef IPU_COMPILER_GRAPH_GRAPH_H
 #define IPU_COMPILER_GRAPH_GRAPH_H
 
+#include <ipuemu/builder.h>
 #include <ipuemu/compile.h>
 
 #include "runtime/base/map.h"
 #include "runtime/tensor/view.h"
 
 /* As an IPU or a pipeline stage. Other negative numbers are users' mistakes, reported later. */
-#define IPU_UNPLACED INT32_MIN
+#define IPU_UNPLACED IPU_NONE
 
 typedef struct ipu_model ipu_model;
 typedef struct ipu_graph ipu_graph;
@@ -52,18 +53,6 @@ struct ipu_tensor {
     int32_t ipu;
     int32_t stage;
 };
-
-/* The numbers are those of ONNX's AttributeProto.AttributeType. */
-typedef enum ipu_attribute_type {
-    IPU_ATTRIBUTE_FLOAT = 1,
-    IPU_ATTRIBUTE_INT = 2,
-    IPU_ATTRIBUTE_STRING = 3,
-    IPU_ATTRIBUTE_TENSOR = 4,
-    IPU_ATTRIBUTE_GRAPH = 5,
-    IPU_ATTRIBUTE_FLOATS = 6,
-    IPU_ATTRIBUTE_INTS = 7,
-    IPU_ATTRIBUTE_STRINGS = 8
-} ipu_attribute_type;
 
 /* A single number or string is a list of one. */
 typedef struct ipu_attribute {

@@ -68,7 +68,16 @@ typedef struct ipu_compile_options {
     bool variable_weights; /* initializers can be written and read between steps, so do not fold */
     bool half_partials;    /* changes cycles and memory, never values */
     bool allow_oom;        /* runs, fused, a program that overflows a tile */
+
+    const char *dump_after; /* keeps the model's text as this pass leaves it */
 } ipu_compile_options;
+
+/* The passes in their order, then NULL. */
+IPU_API const char *ipu_pass_name(size_t index);
+
+/* One more than the highest IPU in a placement file. */
+IPU_API ipu_status ipu_placement_file_ipus_needed(const char *path, int32_t *out_count,
+                                                  ipu_error *error);
 
 #ifdef __cplusplus
 }

@@ -1,0 +1,36 @@
+/* The compiler's front door: from a builder's model, through the passes, to an executable. */
+#ifndef IPU_COMPILER_COMPILER_H
+#define IPU_COMPILER_COMPILER_H
+
+#include <ipuemu/builder.h>
+
+#include "compiler/compilation.h"
+#include "runtime/program/executable.h"
+
+/* Checks the options, which may be NULL, and copies them and the graph; weights are shared. Fails
+ * with the builder's error, if it has one. `ipu_count` is that of one replica. */
+ipu_status ipu_compilation_create(const ipu_builder *builder, const ipu_compile_options *options,
+                                  const ipu_target *target, int32_t ipu_count,
+                                  ipu_compilation **out_compilation, ipu_error *error);
+void ipu_compilation_destroy(ipu_compilation *compilation);
+
+/* Call once, straight after creation: only this reads the `values` of the input bindings. It fills
+ * the compilation's `schedule`, `folded_inputs` and `dump`, and the model's anchors. */
+ipu_status ipu_compilation_run_passes(ipu_compilation *compilation, ipu_error *error);
+
+/* The rest need the passes to have run. */
+
+ipu_status ipu_compilation_save_placement(const ipu_compilation *compilation, const char *path,
+                                          ipu_error *error);
+
+/* Checks the IPU numbers, then lowers. An executable that overflows a tile is still given. It
+ * borrows the weights, so the caller destroys it before the compilation. */
+ipu_status ipu_compilation_make_executable(ipu_compilation *compilation,
+                                           ipu_executable **out_executable, ipu_error *error);
+
+/* IPU_DOES_NOT_FIT if a tile overflows, with what to try. `compilation` is NULL for an executable
+ * that came from a file. */
+ipu_status ipu_compilation_check_fit(const ipu_compilation *compilation,
+                                     const ipu_executable *executable, ipu_error *error);
+
+#endif
