@@ -4,13 +4,13 @@
 
 #include <stdint.h>
 
-#define IPU_MAX_ELEMENTS (INT64_C(1) << 40) /* in one tensor; keeps byte counts far from overflow  \
-                                             */
+#define IPU_MAX_ELEMENTS (INT64_C(1) << 40) /* in one tensor, so byte counts cannot overflow */
 #define IPU_MAX_NODES 2000000               /* in a model, with functions and calls expanded */
 #define IPU_MAX_NESTING 32                  /* of subgraphs, and of tile programs */
 #define IPU_MAX_IPUS 65536
 #define IPU_MAX_TILES 16384                    /* on one IPU */
 #define IPU_MAX_BATCHES 1000000                /* in one step */
 #define IPU_MAX_FOLD_GROWTH (INT64_C(1) << 24) /* bytes that folding may add to one value */
+#define IPU_MAX_JSON_BYTES (64 << 20)          /* in a placement or target file */
 
 #endif
