@@ -1,0 +1,76 @@
+/* Arrays in host memory, and their files: NumPy's .npy and ONNX's TensorProto .pb.
+ *
+ *     ipu_array *x = NULL;
+ *     if (ipu_array_load("x.npy", &x, &error) == IPU_OK) {
+ *         ipu_input input = {"x", ipu_array_dtype(x), ipu_array_data(x), ipu_array_count(x)};
+ *         ...
+ *     }
+ *     ipu_array_destroy(x);
+ *
+ * Whatever the file held, an array's elements are aligned, row-major and in the host's byte order.
+ * Arrays share nothing with each other or with their files. */
+#ifndef IPUEMU_ARRAY_H
+#define IPUEMU_ARRAY_H
+
+#include <ipuemu/dtype.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct ipu_array ipu_array;
+
+/* Copies `values`, or fills the array with zeros if that is NULL. */
+IPU_API ipu_status ipu_array_create(ipu_dtype dtype, ipu_shape shape, const void *values,
+                                    ipu_array **out_array, ipu_error *error);
+IPU_API void ipu_array_destroy(ipu_array *array);
+
+/* Either format, told apart by content. An .npy file may be of version 1 to 3, in C or Fortran
+ * order and of either byte order; its type "V2" is taken as bfloat16, as ml_dtypes saves it. */
+IPU_API ipu_status ipu_array_load(const char *path, ipu_array **out_array, ipu_error *error);
+IPU_API ipu_status ipu_array_load_bytes(const void *bytes, size_t size, ipu_array **out_array,
+                                        ipu_error *error);
+
+/* The file appears whole or not at all. NumPy has no bfloat16, so that is saved as float32. */
+IPU_API ipu_status ipu_array_save_npy(const ipu_array *array, const char *path, ipu_error *error);
+IPU_API ipu_status ipu_array_save_pb(const ipu_array *array, const char *name, const char *path,
+                                     ipu_error *error);
+
+IPU_API ipu_dtype ipu_array_dtype(const ipu_array *array);
+IPU_API const ipu_shape *ipu_array_shape(const ipu_array *array);
+IPU_API int64_t ipu_array_count(const ipu_array *array);
+IPU_API void *ipu_array_data(const ipu_array *array);       /* never NULL */
+IPU_API const char *ipu_array_name(const ipu_array *array); /* from a .pb file, or "" */
+
+/* An element by its row-major index, which must be below the count, as text. Floats have about
+ * `digits` significant digits. The text is cut short to fit `capacity`. */
+IPU_API void ipu_array_format(const ipu_array *array, int64_t index, int digits, char *out_text,
+                              size_t capacity);
+
+/* A copy under the narrower type that a model wants in place of NumPy's default: any float from
+ * float64, any integer from int64, and bfloat16 from float32. Other pairs of types are refused, and
+ * so is a value that is out of range. */
+IPU_API ipu_status ipu_array_narrow(const ipu_array *array, ipu_dtype dtype, ipu_array **out_array,
+                                    ipu_error *error);
+
+/* The same seed gives the same values everywhere. Floats are uniform in [-1, 1] and 8-bit integers
+ * over their range. Wider integers are usually indices or masks, so they are 0 or 1. */
+IPU_API void ipu_array_randomize(ipu_array *array, uint64_t seed);
+
+typedef struct ipu_array_difference {
+    int64_t count;        /* of the elements that differ */
+    int64_t worst_index;  /* the one of them that is furthest off, or -1 */
+    double largest_error; /* |actual - expected| over all elements */
+} ipu_array_difference;
+
+/* Floats agree when |actual - expected| <= atol + rtol * |expected|, or when they are the same
+ * infinity or both NaN. Other types must be equal. Fails only if the types or shapes differ. */
+IPU_API ipu_status ipu_array_compare(const ipu_array *actual, const ipu_array *expected,
+                                     double rtol, double atol, ipu_array_difference *out_difference,
+                                     ipu_error *error);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
