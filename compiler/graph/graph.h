@@ -11,6 +11,8 @@
 /* As an IPU or a pipeline stage. Other negative numbers are users' mistakes, reported later. */
 #define IPU_UNPLACED IPU_NONE
 
+#define IPU_NEWEST_OPSET 27
+
 typedef struct ipu_model ipu_model;
 typedef struct ipu_graph ipu_graph;
 typedef struct ipu_node ipu_node;
@@ -33,6 +35,14 @@ typedef enum ipu_tensor_kind {
     IPU_TENSOR_VARIABLE /* lives on one IPU, where the host can write and read it */
 } ipu_tensor_kind;
 
+/* What a model says about an input or an output. Any of it may be left open. */
+typedef struct ipu_declaration {
+    ipu_dtype dtype;
+    bool has_shape;
+    ipu_shape shape; /* an unknown size is -1 */
+    const char *dim_names[IPU_MAX_RANK];
+} ipu_declaration;
+
 struct ipu_tensor {
     const char *name;
     int32_t id; /* below the model's tensor_count, for passes' side tables */
@@ -52,6 +62,10 @@ struct ipu_tensor {
     /* Where it lives. Outside explicit mode a constant needs no home: each reader holds it. */
     int32_t ipu;
     int32_t stage;
+
+    const ipu_declaration *declared; /* or NULL */
+    bool is_anchored;
+    ipu_tensor *replacement; /* see edit.h */
 };
 
 /* A single number or string is a list of one. */
@@ -66,6 +80,8 @@ typedef struct ipu_attribute {
     ipu_graph *graph;
 } ipu_attribute;
 
+typedef IPU_VEC(ipu_attribute) ipu_attributes;
+
 struct ipu_node {
     const char *name; /* may be empty, and need not be unique */
     int32_t id;       /* in order of creation; below the model's node_count */
@@ -76,7 +92,8 @@ struct ipu_node {
     ipu_tensors inputs;
     size_t capture_count;
     ipu_tensors outputs;
-    IPU_VEC(ipu_attribute) attributes; /* without annotations, whose names begin with "__" */
+    ipu_attributes attributes;
+    ipu_attributes annotations; /* those whose names begin with "__", which no lowering reads */
 
     /* An IpuCopy stands on its destination, and copies each input from that tensor's home to the
      * output of the same number. Nodes of a subgraph run where their caller does, unless placed. */
@@ -87,6 +104,10 @@ struct ipu_node {
      * of this number. */
     bool is_inplace;
     int inplace_input;
+
+    ipu_nodes runs_after; /* besides the producers of its inputs */
+    bool is_removed;      /* see edit.h */
+    int64_t visit;        /* belongs to order.c */
 };
 
 /* A subgraph's stand-in for a tensor of the graph around it. */
@@ -100,8 +121,12 @@ struct ipu_graph {
     ipu_nodes nodes; /* producers first; after the last pass, the schedule */
     ipu_tensors inputs;
     ipu_tensors outputs;
-    ipu_tensors variables; /* main graph only */
+    ipu_tensors variables; /* main graph only; until binding, also the initializers */
     IPU_VEC(ipu_capture) captures;
+
+    ipu_graph *outer;
+    ipu_tensors tensors; /* all that were ever made in it, each under a name of its own */
+    ipu_map names;
 };
 
 typedef struct ipu_anchored {
@@ -125,10 +150,29 @@ struct ipu_model {
     bool is_explicit;
     IPU_VEC(ipu_anchored) anchors;
     IPU_VEC(ipu_host_stream) streams; /* explicit mode only */
+
+    int opset;           /* of ONNX's own operators */
+    ipu_map given_names; /* by ipu_unique_name, each with the last suffix that it was given */
+    int64_t last_visit;
 };
 
 /* NULL if the node has no attribute of that name. */
 const ipu_attribute *ipu_node_attribute(const ipu_node *node, const char *name);
+
+const ipu_attribute *ipu_node_annotation(const ipu_node *node, const char *name);
+
+/* Whether it is the operator of this name, in either domain. */
+bool ipu_node_is(const ipu_node *node, const char *op);
+
+/* Also true if a node of one of its subgraphs has one. */
+bool ipu_node_has_side_effect(const ipu_node *node);
+
+/* Gives the tensor its declared type and shape, if nothing in them is left open. */
+void ipu_tensor_adopt_declaration(ipu_tensor *tensor);
+
+/* NULL if the graph has no tensor of that name. The hint then suggests the nearest. */
+ipu_tensor *ipu_graph_find(const ipu_graph *graph, const char *name);
+ipu_label ipu_graph_name_hint(const ipu_graph *graph, const char *name);
 
 /* The node's own name, or else that of its first output. */
 const char *ipu_node_label(const ipu_node *node);

@@ -1,0 +1,69 @@
+#include "compiler/graph/graph.h"
+
+#include <string.h>
+
+#include "compiler/ops/op.h"
+
+static const ipu_attribute *find_attribute(const ipu_attributes *attributes, const char *name) {
+    IPU_FOR_EACH (attribute, attributes) {
+        if (strcmp(attribute->name, name) == 0) {
+            return attribute;
+        }
+    }
+    return NULL;
+}
+
+const ipu_attribute *ipu_node_attribute(const ipu_node *node, const char *name) {
+    return find_attribute(&node->attributes, name);
+}
+
+const ipu_attribute *ipu_node_annotation(const ipu_node *node, const char *name) {
+    return find_attribute(&node->annotations, name);
+}
+
+bool ipu_node_is(const ipu_node *node, const char *op) {
+    return strcmp(node->def->name, op) == 0;
+}
+
+bool ipu_node_has_side_effect(const ipu_node *node) {
+    IPU_FOR_EACH (attribute, &node->attributes) {
+        for (size_t i = 0; attribute->graph && i < attribute->graph->nodes.count; i++) {
+            if (ipu_node_has_side_effect(attribute->graph->nodes.items[i])) {
+                return true;
+            }
+        }
+    }
+    return node->def->traits & IPU_OP_SIDE_EFFECT;
+}
+
+const char *ipu_node_label(const ipu_node *node) {
+    if (node->name && *node->name) {
+        return node->name;
+    }
+    IPU_FOR_EACH (output, &node->outputs) {
+        if (*output) {
+            return (*output)->name;
+        }
+    }
+    return node->def->name;
+}
+
+void ipu_tensor_adopt_declaration(ipu_tensor *tensor) {
+    const ipu_declaration *declared = tensor->declared;
+    if (declared && declared->has_shape && ipu_shape_count(&declared->shape) >= 0) {
+        tensor->dtype = declared->dtype;
+        tensor->shape = declared->shape;
+    }
+}
+
+ipu_tensor *ipu_graph_find(const ipu_graph *graph, const char *name) {
+    return ipu_map_get(&graph->names, name);
+}
+
+ipu_label ipu_graph_name_hint(const ipu_graph *graph, const char *name) {
+    ipu_nearest nearest = {.wanted = name};
+    IPU_FOR_EACH (tensor, &graph->tensors) {
+        ipu_nearest_offer(&nearest, (*tensor)->name);
+    }
+    return ipu_nearest_hint(&nearest);
+}
