@@ -20,6 +20,9 @@ ipu_status ipu_compilation_run_passes(ipu_compilation *compilation, ipu_error *e
 
 /* The rest need the passes to have run. */
 
+/* The IR after the pass `options.dump_after`, or else the last. */
+const char *ipu_compilation_text(ipu_arena *arena, const ipu_compilation *compilation);
+
 ipu_status ipu_compilation_save_placement(const ipu_compilation *compilation, const char *path,
                                           ipu_error *error);
 

@@ -18,10 +18,17 @@ typedef struct ipu_figures_source {
     double compile_seconds;
     double load_seconds;
     double step_seconds;
+
+    /* That run's snapshot, if the job has since run another program. Otherwise NULL. */
+    const ipu_counters *const *counters;
 } ipu_figures_source;
 
 ipu_status ipu_figures_create(const ipu_figures_source *source, ipu_figures **out_figures,
                               ipu_error *error);
+
+/* Copies of the counters of the job's latest run: the host's, then each IPU's. */
+const ipu_counters *const *ipu_counters_snapshot(ipu_arena *arena, const ipu_executable *executable,
+                                                 const ipu_job *job);
 
 /* For the files of this folder. */
 struct ipu_figures {
@@ -34,7 +41,7 @@ struct ipu_figures {
     ipu_step_figures step;
     ipu_chip_figures *ipus;
     IPU_VEC(ipu_copy_figures) copies;
-    const char *json; /* once it has been asked for */
+    char *json; /* once it has been asked for */
 };
 
 #endif

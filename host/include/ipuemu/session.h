@@ -48,6 +48,11 @@ IPU_API ipu_status ipu_session_create_from_file(const char *path, ipu_device *de
                                                 const ipu_compile_options *options,
                                                 ipu_session **out_session, ipu_error *error);
 
+/* The number of IPUs, over all replicas, of the default device for this model. */
+IPU_API ipu_status ipu_default_ipu_count(const ipu_builder *builder,
+                                         const ipu_compile_options *options, int *out_count,
+                                         ipu_error *error);
+
 /* Whether `path` can be read and begins as a saved executable does. */
 IPU_API bool ipu_file_is_executable(const char *path);
 
@@ -132,7 +137,8 @@ IPU_API ipu_status ipu_session_run(ipu_session *session, const ipu_input *inputs
 /* Step I/O a unit at a time, on the calling thread. For each tensor, requests and completions come
  * in the order of the batches, replicas fastest. A callback that returns anything but IPU_OK ends
  * the step with that status, and with the message that it leaves in `error`, which is never NULL;
- * units that are outstanding then get no completion. */
+ * units that are outstanding then get no completion. A callback cannot run the session or move its
+ * weights. */
 typedef struct ipu_step_callbacks {
     size_t struct_size;
     void *context;
@@ -183,7 +189,7 @@ typedef struct ipu_scheduled_op {
 IPU_API size_t ipu_session_op_count(const ipu_session *session);
 IPU_API const ipu_scheduled_op *ipu_session_op(const ipu_session *session, size_t index);
 
-/* The IR after the last pass, as text. */
+/* The IR as text: after the pass that the options name in `dump_after`, or else the last. */
 IPU_API ipu_status ipu_session_ir(ipu_session *session, const char **out_text, ipu_error *error);
 
 #ifdef __cplusplus

@@ -1,0 +1,68 @@
+/* Compiling a session, loading it onto its device, and saving what was compiled. */
+#include "host/session/session.h"
+#include "runtime/base/log.h"
+#include "runtime/base/number.h"
+
+ipu_status ipu_session_compile(ipu_session *session, ipu_error *error) {
+    IPU_CATCH_EXHAUSTION(return ipu_fail_memory(error));
+    if (!session->executable) {
+        double start = ipu_now_seconds();
+        IPU_TRY(ipu_compilation_make_executable(session->compilation, &session->executable, error));
+        session->compile_seconds += ipu_now_seconds() - start;
+        ipu_log(IPU_LOG_INFO, "compiled %zu ops in %.3f s", session->schedule.count,
+                session->compile_seconds);
+    }
+    return session->cursors ? IPU_OK : ipu_session_make_endpoints(session, error);
+}
+
+ipu_status ipu_session_check_memory(ipu_session *session, ipu_error *error) {
+    IPU_CATCH_EXHAUSTION(return ipu_fail_memory(error));
+    IPU_TRY(ipu_session_compile(session, error));
+    return ipu_compilation_check_fit(session->compilation, session->executable, error);
+}
+
+ipu_status ipu_session_prepare(ipu_session *session, ipu_error *error) {
+    IPU_CATCH_EXHAUSTION(return ipu_fail_memory(error));
+    if (session->job) {
+        return IPU_OK;
+    }
+    IPU_TRY(ipu_session_compile(session, error));
+    if (!session->allow_oom || ipu_device_executor(session->device) != IPU_EXECUTOR_FUSED) {
+        ipu_status status = ipu_session_check_memory(session, error);
+        if (status == IPU_DOES_NOT_FIT && session->allow_oom) {
+            ipu_error_append(error, "\nOnly the fused executor can run a program that overflows.");
+        }
+        IPU_TRY(status);
+    }
+    double start = ipu_now_seconds();
+    IPU_TRY(ipu_job_load(session->device, session->executable, &session->job, error));
+    session->load_seconds += ipu_now_seconds() - start;
+    ipu_log(IPU_LOG_INFO, "loaded the IPUs in %.3f s", session->load_seconds);
+    return IPU_OK;
+}
+
+ipu_status ipu_session_require_idle(const ipu_session *session, ipu_error *error) {
+    if (!session->job) {
+        return ipu_fail(error, IPU_INVALID,
+                        "the session is not on its device yet: call ipu_session_prepare first");
+    }
+    if (session->is_calling_back) {
+        return ipu_fail(error, IPU_INVALID, "the session is in a step: wait until that returns");
+    }
+    return IPU_OK;
+}
+
+ipu_status ipu_session_save_executable(ipu_session *session, const char *path, ipu_error *error) {
+    IPU_CATCH_EXHAUSTION(return ipu_fail_memory(error));
+    IPU_TRY(ipu_session_compile(session, error));
+    return ipu_executable_save(session->executable, path, error);
+}
+
+ipu_status ipu_session_save_placement(ipu_session *session, const char *path, ipu_error *error) {
+    IPU_CATCH_EXHAUSTION(return ipu_fail_memory(error));
+    if (!session->compilation) {
+        return ipu_fail(error, IPU_INVALID,
+                        "a saved executable has no placement to save: use its ONNX file");
+    }
+    return ipu_compilation_save_placement(session->compilation, path, error);
+}

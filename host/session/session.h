@@ -1,0 +1,82 @@
+/* What the files of this folder share. A session is created, then compiled, then prepared. */
+#ifndef IPU_HOST_SESSION_SESSION_H
+#define IPU_HOST_SESSION_SESSION_H
+
+#include <ipuemu/session.h>
+
+#include "compiler/compiler.h"
+#include "host/coordinator/job.h"
+
+enum {
+    IPU_PORT_KIND_COUNT = IPU_PORT_WEIGHT + 1
+};
+
+typedef struct ipu_endpoint {
+    ipu_port port; /* first, so that a pointer to it leads here */
+    int64_t unit_count;
+    int64_t array_count;
+    size_t unit_bytes;
+
+    int32_t stream;      /* for a weight, the one that writes it; -1 for a folded input */
+    int32_t read_stream; /* of a weight */
+    const void *folded_values;
+} ipu_endpoint;
+
+/* Where a stream stands in the caller's buffer, during one call. */
+typedef struct ipu_cursor {
+    const ipu_endpoint *endpoint;
+    const char *begin; /* NULL if no buffer was given */
+    const char *next;
+    const char *end;
+} ipu_cursor;
+
+struct ipu_session {
+    ipu_arena arena;
+    ipu_device *device;
+    bool allow_oom;
+
+    ipu_compilation *compilation; /* NULL for a saved executable */
+    IPU_VEC(ipu_scheduled_op) schedule;
+    const char *ir_text; /* once it has been asked for */
+
+    /* Once it is compiled. */
+    ipu_executable *executable;
+    IPU_VEC(ipu_endpoint) endpoints[IPU_PORT_KIND_COUNT];
+    ipu_map endpoints_by_name[IPU_PORT_KIND_COUNT];
+    ipu_cursor *cursors; /* one for each stream; NULL until the endpoints are complete */
+
+    /* Once it is prepared. */
+    ipu_job *job;
+    bool is_calling_back;
+    bool has_stepped; /* the latest step succeeded */
+    /* That step's counters, if moving a weight has replaced them in the job. */
+    ipu_arena kept_arena;
+    const ipu_counters *const *kept_counters;
+
+    double compile_seconds;
+    double load_seconds;
+    double step_seconds;
+};
+
+/* Lists the executable's endpoints. */
+ipu_status ipu_session_make_endpoints(ipu_session *session, ipu_error *error);
+
+ipu_status ipu_session_find_endpoint(const ipu_session *session, ipu_port_kind kind,
+                                     const char *name, const ipu_endpoint **out_endpoint,
+                                     ipu_error *error);
+
+/* Checks a caller's buffer for the endpoint, which must hold `expected_count` elements. */
+ipu_status ipu_endpoint_check(const ipu_endpoint *endpoint, ipu_port_kind kind,
+                              const ipu_input *buffer, int64_t expected_count, ipu_error *error);
+
+/* Fails unless the session is prepared and between steps. */
+ipu_status ipu_session_require_idle(const ipu_session *session, ipu_error *error);
+
+/* Runs program 0, and records how it went. */
+ipu_status ipu_session_step(ipu_session *session, const ipu_stream_port *port, ipu_error *error);
+
+static inline ipu_input ipu_output_as_input(const ipu_output *output) {
+    return (ipu_input){output->name, output->dtype, output->data, output->count};
+}
+
+#endif
