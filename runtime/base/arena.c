@@ -4,7 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#ifdef __SANITIZE_ADDRESS__
+#ifndef __has_feature
+#define __has_feature(feature) 0 /* NOLINT(bugprone-reserved-identifier) */
+#endif
+
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
 /* One block per allocation, so that AddressSanitizer sees every overrun. */
 enum {
     FIRST_BLOCK_BYTES = 0,

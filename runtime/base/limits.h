@@ -8,9 +8,13 @@
 #define IPU_MAX_NODES 2000000               /* in a model, with functions and calls expanded */
 #define IPU_MAX_NESTING 32                  /* of subgraphs, and of tile programs */
 #define IPU_MAX_IPUS 65536
-#define IPU_MAX_TILES 16384                    /* on one IPU */
-#define IPU_MAX_BATCHES 1000000                /* in one step */
-#define IPU_MAX_FOLD_GROWTH (INT64_C(1) << 24) /* bytes that folding may add to one value */
-#define IPU_MAX_JSON_BYTES (64 << 20)          /* in a placement or target file */
+#define IPU_MAX_TILES 16384                     /* on one IPU */
+#define IPU_MAX_BATCHES 1000000                 /* in one step */
+#define IPU_MAX_FOLD_GROWTH (INT64_C(1) << 24)  /* bytes that folding may add to one value */
+#define IPU_MAX_FOLDED_BYTES (INT64_C(1) << 30) /* in all; the rest is computed at run time */
+#define IPU_MAX_TABLE_BYTES (INT64_C(1) << 28)  /* of a table that an operator makes for itself */
+#define IPU_MAX_EXPANSION 200000                /* nodes that one call, loop or branch expands to */
+#define IPU_MAX_WINDOW (1 << 20)                /* a sliding window's reach, stride or padding */
+#define IPU_MAX_JSON_BYTES (64 << 20)           /* in a placement or target file */
 
 #endif

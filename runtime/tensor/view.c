@@ -55,6 +55,15 @@ ipu_view ipu_view_dense(int32_t variable, ipu_dtype dtype, const ipu_shape *shap
     return view;
 }
 
+int64_t ipu_view_element(const ipu_view *view, int64_t position) {
+    int64_t element = view->offset;
+    for (int d = view->shape.rank - 1; d >= 0; d--) {
+        element += position % view->shape.dims[d] * view->strides[d];
+        position /= view->shape.dims[d];
+    }
+    return element;
+}
+
 bool ipu_view_is_dense(const ipu_view *view) {
     int64_t stride = 1;
     for (int d = view->shape.rank - 1; d >= 0; d--) {

@@ -28,6 +28,9 @@ static inline int64_t ipu_view_count(const ipu_view *view) {
     return ipu_shape_product(&view->shape, 0, view->shape.rank);
 }
 
+/* The variable's element at a row-major position of the view. */
+int64_t ipu_view_element(const ipu_view *view, int64_t position);
+
 /* Whether the elements are consecutive and in row-major order. */
 bool ipu_view_is_dense(const ipu_view *view);
 

@@ -1,0 +1,73 @@
+/* Computing constants, with the kernels that would otherwise compute them at run time. */
+#include "compiler/primitives/state.h"
+#include "runtime/base/file.h"
+#include "runtime/base/number.h"
+#include "runtime/kernels/kernels.h"
+
+enum {
+    SCRATCH_ALIGNMENT = 64
+};
+
+/* Weights lie in their file at any offset, and a kernel needs its elements aligned. */
+static void *aligned_base(ipu_arena *scratch, const ipu_variable *variable, ipu_view *view) {
+    size_t size = ipu_dtype_size(view->dtype);
+    if ((uintptr_t)variable->initial % size == 0) {
+        return (void *)variable->initial;
+    }
+    int64_t begin;
+    int64_t end;
+    ipu_view_bounds(view, &begin, &end);
+    view->offset -= begin;
+    return ipu_arena_copy(scratch, (const char *)variable->initial + begin * size, end - begin,
+                          size);
+}
+
+static void run(ipu_lowering *l, ipu_primitive *primitive, ipu_arena *home) {
+    int outputs = ipu_primitive_output_count(primitive);
+    for (int i = 0; i < primitive->operand_count; i++) {
+        ipu_fold(l, primitive->operands[i].variable, i < outputs ? home : l->arena);
+    }
+    ipu_arena *scratch = ipu_arena_child(l->arena);
+    ipu_kernel_call call = {.primitive = primitive, .threads = 1};
+    for (int i = 0; i < primitive->operand_count; i++) {
+        ipu_view *view = &primitive->operands[i];
+        call.bases[i] = aligned_base(scratch, ipu_variable_of(l, *view), view);
+    }
+    char *room =
+        ipu_arena_alloc(scratch, ipu_kernel_scratch_bytes(primitive, 1) + SCRATCH_ALIGNMENT, 1);
+    call.scratch = room + (-(uintptr_t)room % SCRATCH_ALIGNMENT);
+    ipu_error failure;
+    ipu_status status = ipu_kernel_run(&call, &failure);
+    ipu_arena_release(scratch);
+    IPU_REQUIRE(l, status == IPU_OK, "%s", failure.message);
+
+    for (int i = outputs; i < primitive->operand_count; i++) {
+        const ipu_variable *input = ipu_variable_of(l, primitive->operands[i]);
+        if (input->initial_is_mapped) {
+            ipu_file_evict(input->initial, input->count * ipu_dtype_size(input->dtype));
+        }
+    }
+}
+
+const void *ipu_fold(ipu_lowering *l, int32_t variable, ipu_arena *home) {
+    ipu_variable *constant = &l->variables.items[variable];
+    if (constant->initial) {
+        return constant->initial;
+    }
+    constant->initial =
+        ipu_arena_alloc(home, ipu_max(constant->count, 1), ipu_dtype_size(constant->dtype));
+    ipu_variable_facts *facts = &l->facts.items[variable];
+    facts->is_kept = home != l->arena;
+    facts->pending_depth = 0;
+    IPU_FOR_EACH (pending, &facts->pending) {
+        ipu_primitive *primitive = *pending;
+        /* A primitive with two outputs runs once, for whichever is asked for first. */
+        for (int i = 0; i < ipu_primitive_output_count(primitive); i++) {
+            if (primitive->operands[i].variable != variable) {
+                ipu_facts_of(l, primitive->operands[i])->pending.count = 0;
+            }
+        }
+        run(l, primitive, home);
+    }
+    return constant->initial;
+}

@@ -1,0 +1,212 @@
+/* Primitives that work along axes. Their shapes follow from the values' shapes alone, never from
+ * strides, because the shapes fix the order of summation. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "compiler/primitives/state.h"
+
+enum {
+    /* A softmax or a normalise holds a row on one tile. Longer rows are spelled out. */
+    LONGEST_ROW = 16384
+};
+
+static bool has_axis(unsigned axes, int d) {
+    return axes >> d & 1;
+}
+
+static ipu_shape reduced_shape(ipu_lowering *l, ipu_value value, unsigned axes) {
+    ipu_require_value(l, value);
+    IPU_REQUIRE(l, axes >> value.shape.rank == 0, "an axis is out of range for rank %d",
+                value.shape.rank);
+    ipu_shape shape = value.shape;
+    for (int d = 0; d < shape.rank; d++) {
+        shape.dims[d] = has_axis(axes, d) ? 1 : shape.dims[d];
+    }
+    return shape;
+}
+
+static int64_t row_length(ipu_value value, unsigned axes) {
+    int64_t length = 1;
+    for (int d = 0; d < value.shape.rank; d++) {
+        length *= has_axis(axes, d) ? value.shape.dims[d] : 1;
+    }
+    return length;
+}
+
+static void append_axes(ipu_view *to, const ipu_view *from, unsigned axes) {
+    for (int d = 0; d < from->shape.rank; d++) {
+        if (has_axis(axes, d) && from->shape.dims[d] != 1) {
+            to->shape.dims[to->shape.rank] = from->shape.dims[d];
+            to->strides[to->shape.rank++] = from->strides[d];
+        }
+    }
+}
+
+/* [P], without dimensions of size 1. */
+static ipu_view other_axes(ipu_value value, unsigned axes) {
+    ipu_view view = {value.variable, value.dtype, value.offset};
+    append_axes(&view, &value, ~axes);
+    return view;
+}
+
+/* [P, R], where R has at least one dimension. */
+static ipu_view as_rows(ipu_value value, unsigned axes) {
+    ipu_view view = other_axes(value, axes);
+    append_axes(&view, &value, axes);
+    if (row_length(value, axes) == 1) {
+        view.shape.dims[view.shape.rank] = 1;
+        view.strides[view.shape.rank++] = 1;
+    }
+    return view;
+}
+
+static int row_rank(ipu_value value, unsigned axes) {
+    return as_rows(value, axes).shape.rank - other_axes(value, axes).shape.rank;
+}
+
+static unsigned one_axis(ipu_lowering *l, ipu_value value, int64_t axis) {
+    ipu_require_value(l, value);
+    return 1U << ipu_axis(l, axis, value.shape.rank);
+}
+
+static void require_float(ipu_lowering *l, ipu_value value) {
+    IPU_REQUIRE(l, ipu_dtype_is_float(value.dtype), "it takes floats, not %s",
+                ipu_dtype_name(value.dtype));
+}
+
+static ipu_value identity_of(ipu_lowering *l, ipu_reduction reduction, ipu_dtype dtype) {
+    if (reduction == IPU_REDUCTION_SUM || reduction == IPU_REDUCTION_PRODUCT) {
+        return ipu_scalar(l, dtype, reduction == IPU_REDUCTION_PRODUCT);
+    }
+    bool is_least = reduction == IPU_REDUCTION_MAX;
+    if (ipu_dtype_is_float(dtype)) {
+        return ipu_scalar(l, dtype, is_least ? -INFINITY : INFINITY);
+    }
+    if (!ipu_dtype_is_signed_integer(dtype)) {
+        return ipu_integer(l, dtype, is_least ? 0 : -1);
+    }
+    int64_t most = INT64_MAX >> (64 - 8 * ipu_dtype_size(dtype));
+    return ipu_integer(l, dtype, is_least ? -most - 1 : most);
+}
+
+static void emit_reduce(ipu_lowering *l, ipu_primitive reduce, ipu_value result, ipu_value value,
+                        unsigned axes) {
+    ipu_view operands[] = {other_axes(result, axes), as_rows(value, axes)};
+    reduce.kind = IPU_REDUCE;
+    reduce.operand_count = 2;
+    reduce.operands = operands;
+    reduce.axes = row_rank(value, axes);
+    ipu_emit(l, reduce);
+}
+
+ipu_value ipu_reduce(ipu_lowering *l, ipu_reduction reduction, ipu_value value, unsigned axes,
+                     bool keep_dims) {
+    ipu_shape shape = reduced_shape(l, value, axes);
+    bool accumulates = reduction == IPU_REDUCTION_SUM || reduction == IPU_REDUCTION_PRODUCT;
+    IPU_REQUIRE(l, !accumulates || value.dtype != IPU_BOOL, "it takes numbers, not bool");
+    ipu_dtype dtype = accumulates ? ipu_dtype_accumulator(value.dtype) : value.dtype;
+    ipu_value result;
+    if (row_length(value, axes) == 0) {
+        result = ipu_broadcast(l, identity_of(l, reduction, dtype), shape);
+    } else if (row_length(value, axes) == 1) {
+        result = ipu_cast(l, value, dtype);
+    } else {
+        result = ipu_new_result_like(l, dtype, shape, value);
+        emit_reduce(l, (ipu_primitive){.reduction = reduction}, result, value, axes);
+    }
+    for (int d = shape.rank - 1; !keep_dims && d >= 0; d--) {
+        result = has_axis(axes, d) ? ipu_index(l, result, d, 0) : result;
+    }
+    return result;
+}
+
+ipu_value ipu_arg_reduce(ipu_lowering *l, ipu_reduction reduction, ipu_value value, int64_t axis,
+                         bool last_wins) {
+    unsigned axes = one_axis(l, value, axis);
+    ipu_value result = ipu_new_result_like(l, IPU_INT64, reduced_shape(l, value, axes), value);
+    IPU_REQUIRE(l, ipu_count(value) > 0 || ipu_count(result) == 0,
+                "an empty axis has no largest or smallest element");
+    emit_reduce(l, (ipu_primitive){.reduction = reduction, .last_wins = last_wins}, result, value,
+                axes);
+    return result;
+}
+
+/* For primitives whose output has their input's shape. */
+static ipu_value along_rows(ipu_lowering *l, ipu_primitive primitive, ipu_dtype dtype,
+                            ipu_value value, unsigned axes) {
+    ipu_value result = ipu_new_result_like(l, dtype, value.shape, value);
+    ipu_view operands[] = {as_rows(result, axes), as_rows(value, axes)};
+    primitive.operand_count = 2;
+    primitive.operands = operands;
+    ipu_emit(l, primitive);
+    return result;
+}
+
+ipu_value ipu_softmax(ipu_lowering *l, ipu_value value, int64_t axis, bool logarithm) {
+    unsigned axes = one_axis(l, value, axis);
+    require_float(l, value);
+    if (row_length(value, axes) <= LONGEST_ROW) {
+        return along_rows(l, (ipu_primitive){IPU_SOFTMAX, .logarithm = logarithm}, value.dtype,
+                          value, axes);
+    }
+    ipu_value largest = ipu_reduce(l, IPU_REDUCTION_MAX, value, axes, true);
+    ipu_value shifted = ipu_sub(l, ipu_widen(l, value), ipu_widen(l, largest));
+    ipu_value powers = ipu_unary(l, IPU_EXPR_EXP, shifted);
+    ipu_value sum = ipu_reduce(l, IPU_REDUCTION_SUM, powers, axes, true);
+    ipu_value result =
+        logarithm ? ipu_sub(l, shifted, ipu_unary(l, IPU_EXPR_LOG, sum)) : ipu_div(l, powers, sum);
+    return ipu_cast(l, result, value.dtype);
+}
+
+static ipu_value mean_of(ipu_lowering *l, ipu_value value, unsigned axes) {
+    return ipu_with(l, IPU_EXPR_DIV, ipu_reduce(l, IPU_REDUCTION_SUM, value, axes, true),
+                    (double)row_length(value, axes));
+}
+
+ipu_value ipu_normalise(ipu_lowering *l, ipu_value value, unsigned axes, bool subtract_mean,
+                        double epsilon) {
+    reduced_shape(l, value, axes);
+    require_float(l, value);
+    int64_t length = row_length(value, axes);
+    if (length > 1 && length <= LONGEST_ROW) {
+        ipu_primitive normalise = {IPU_NORMALISE, .axes = row_rank(value, axes),
+                                   .subtract_mean = subtract_mean, .epsilon = epsilon};
+        return along_rows(l, normalise, ipu_dtype_accumulator(value.dtype), value, axes);
+    }
+    ipu_value centred = ipu_widen(l, value);
+    if (subtract_mean) {
+        centred = ipu_sub(l, centred, mean_of(l, value, axes));
+    }
+    ipu_value variance = mean_of(l, ipu_mul(l, centred, centred), axes);
+    return ipu_div(l, centred,
+                   ipu_unary(l, IPU_EXPR_SQRT, ipu_with(l, IPU_EXPR_ADD, variance, epsilon)));
+}
+
+ipu_value ipu_scan(ipu_lowering *l, ipu_reduction reduction, ipu_value value, int64_t axis,
+                   bool exclusive) {
+    unsigned axes = one_axis(l, value, axis);
+    IPU_REQUIRE(l, value.dtype != IPU_BOOL, "it takes numbers, not bool");
+    value = ipu_widen(l, value);
+    return along_rows(l, (ipu_primitive){IPU_SCAN, .reduction = reduction, .exclusive = exclusive},
+                      value.dtype, value, axes);
+}
+
+ipu_value ipu_sort(ipu_lowering *l, ipu_value value, int64_t axis, int64_t count, bool descending,
+                   ipu_value *out_positions) {
+    unsigned axes = one_axis(l, value, axis);
+    IPU_REQUIRE(l, count >= 0 && count <= row_length(value, axes),
+                "it cannot take %" PRId64 " of %" PRId64 " elements", count,
+                row_length(value, axes));
+    ipu_shape shape = value.shape;
+    shape.dims[ipu_axis(l, axis, shape.rank)] = count;
+    ipu_value sorted = ipu_new_result_like(l, value.dtype, shape, value);
+    *out_positions = ipu_new_result_like(l, IPU_INT64, shape, value);
+    /* One primitive fills both, so both fold or neither does. */
+    bool folds = ipu_is_constant(l, sorted) && ipu_is_constant(l, *out_positions);
+    ipu_variable_of(l, sorted)->is_constant = folds;
+    ipu_variable_of(l, *out_positions)->is_constant = folds;
+    ipu_view operands[] = {as_rows(sorted, axes), as_rows(*out_positions, axes),
+                           as_rows(value, axes)};
+    ipu_emit(l, (ipu_primitive){IPU_SORT, 3, operands, .descending = descending});
+    return sorted;
+}
