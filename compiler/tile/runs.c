@@ -23,22 +23,6 @@ void ipu_runs_append(ipu_arena *arena, ipu_runs *runs, ipu_run run) {
     ipu_vec_push(arena, runs, run);
 }
 
-ipu_run ipu_run_take(ipu_run *run, int64_t count) {
-    ipu_run taken = *run;
-    taken.count = count;
-    run->offset += count * run->stride;
-    run->count -= count;
-    return taken;
-}
-
-ipu_run ipu_run_take_within(ipu_run *run, int64_t begin, int64_t end) {
-    if (run->stride == 0) {
-        return ipu_run_take(run, run->count);
-    }
-    int64_t room = run->stride > 0 ? end - run->offset : run->offset - begin + 1;
-    return ipu_run_take(run, ipu_min(run->count, ipu_ceil_div(room, llabs(run->stride))));
-}
-
 ipu_indexed_runs ipu_runs_index(ipu_arena *arena, const ipu_runs *runs) {
     static const int64_t zero = 0;
     if (runs->count <= 1) {

@@ -8,13 +8,6 @@
 /* Extends the last run where that is possible. */
 void ipu_runs_append(ipu_arena *arena, ipu_runs *runs, ipu_run run);
 
-/* Removes the first `count` elements from `run`, and returns them. */
-ipu_run ipu_run_take(ipu_run *run, int64_t count);
-
-/* Removes and returns the elements from the first on that lie in [begin, end), as the first does.
- */
-ipu_run ipu_run_take_within(ipu_run *run, int64_t begin, int64_t end);
-
 /* Runs with the position at which each starts, for look-up by bisection. */
 typedef struct ipu_indexed_runs {
     ipu_runs runs;

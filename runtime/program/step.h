@@ -142,4 +142,11 @@ bool ipu_window_is_open(const ipu_step *window, int64_t iteration);
 
 int64_t ipu_runs_count(const ipu_runs *runs);
 
+/* Removes the first `count` elements from `run`, and returns them. */
+ipu_run ipu_run_take(ipu_run *run, int64_t count);
+
+/* Removes and returns the elements from the first on that lie in [begin, end), as the first does.
+ */
+ipu_run ipu_run_take_within(ipu_run *run, int64_t begin, int64_t end);
+
 #endif
