@@ -67,3 +67,7 @@ ipu_label ipu_graph_name_hint(const ipu_graph *graph, const char *name) {
     }
     return ipu_nearest_hint(&nearest);
 }
+
+int ipu_graph_depth(const ipu_graph *graph) {
+    return graph->outer ? 1 + ipu_graph_depth(graph->outer) : 0;
+}

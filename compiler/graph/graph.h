@@ -174,6 +174,8 @@ void ipu_tensor_adopt_declaration(ipu_tensor *tensor);
 ipu_tensor *ipu_graph_find(const ipu_graph *graph, const char *name);
 ipu_label ipu_graph_name_hint(const ipu_graph *graph, const char *name);
 
+int ipu_graph_depth(const ipu_graph *graph); /* the number of graphs around it */
+
 /* The node's own name, or else that of its first output. */
 const char *ipu_node_label(const ipu_node *node);
 
