@@ -1,0 +1,113 @@
+/* Operators of the ai.graphcore domain that have no close relative in ONNX. */
+#include <inttypes.h>
+
+#include "compiler/ops/common.h"
+
+/* Integers are scaled as real numbers, and lose their fraction at the end. */
+static ipu_value scaled_input(const ipu_op *op, size_t index, const char *attribute) {
+    ipu_lowering *l = op->lowering;
+    ipu_value x = ipu_typed_input(op, index, op->inputs[0].dtype);
+    x = ipu_dtype_is_float(x.dtype) ? ipu_widen(l, x) : ipu_cast(l, x, IPU_FLOAT64);
+    return ipu_scaled(l, x, ipu_attribute_float(op, attribute, 1));
+}
+
+static void lower_scale(ipu_lowering *l, ipu_op *op) {
+    op->outputs[0] = ipu_cast(l, scaled_input(op, 0, "scale"), op->inputs[0].dtype);
+}
+
+static void lower_scaled_add(ipu_lowering *l, ipu_op *op) {
+    ipu_value first = scaled_input(op, 0, "scale0");
+    ipu_value sum = ipu_add(l, first, scaled_input(op, 1, "scale1"));
+    op->outputs[0] = ipu_cast(l, sum, op->inputs[0].dtype);
+}
+
+/* A box in input 0, whose corner is input 1. It wraps round at the end of an axis. */
+typedef struct dynamic_box {
+    size_t count;
+    int axes[IPU_MAX_RANK];
+    ipu_value indices[IPU_MAX_RANK];
+    ipu_shape shape;
+} dynamic_box;
+
+/* noOverlap is a promise that matters only to gradients. */
+static dynamic_box read_box(ipu_lowering *l, const ipu_op *op) {
+    ipu_shape whole = op->inputs[0].shape;
+    ipu_ints sizes = ipu_required_ints(op, "sizes");
+    dynamic_box box = {.count = sizes.count, .shape = whole};
+    ipu_read_axes(l, ipu_required_ints(op, "axes"), sizes.count, whole.rank, box.axes);
+    ipu_value corner = ipu_cast(l, ipu_integer_input(op, 1), IPU_INT64);
+    IPU_REQUIRE(l, ipu_count(corner) == (int64_t)box.count, "the offset must have %zu values",
+                box.count);
+    corner = ipu_merge_dims(l, corner, 0, corner.shape.rank);
+    for (size_t i = 0; i < box.count; i++) {
+        int64_t extent = whole.dims[box.axes[i]];
+        IPU_REQUIRE(l, sizes.items[i] >= 0 && sizes.items[i] <= extent,
+                    "a size is %" PRId64 ", but axis %d has %" PRId64 " elements", sizes.items[i],
+                    box.axes[i], extent);
+        box.shape.dims[box.axes[i]] = sizes.items[i];
+        ipu_value start = ipu_index(l, corner, 0, (int64_t)i);
+        ipu_value index = ipu_add(l, ipu_iota(l, sizes.items[i]), start);
+        box.indices[i] = ipu_with(l, IPU_EXPR_MOD, index, (double)extent);
+    }
+    return box;
+}
+
+static ipu_value take_box(ipu_lowering *l, const dynamic_box *box, ipu_value x) {
+    for (size_t i = 0; i < box->count; i++) {
+        x = ipu_take(l, x, box->indices[i], box->axes[i]);
+    }
+    return x;
+}
+
+/* `x` has been cut down to the box along the axes before number `level`. */
+static ipu_value put_box(ipu_lowering *l, const dynamic_box *box, size_t level, ipu_value x,
+                         ipu_value contents) {
+    if (level == box->count) {
+        return contents;
+    }
+    int axis = box->axes[level];
+    if (level + 1 < box->count) {
+        contents = put_box(l, box, level + 1, ipu_take(l, x, box->indices[level], axis), contents);
+    }
+    ipu_value index = ipu_align(l, box->indices[level], axis, x.shape.rank);
+    return ipu_put_along(l, IPU_REDUCTION_REPLACE, x, ipu_broadcast(l, index, contents.shape),
+                         contents, axis);
+}
+
+static void lower_dynamic_slice(ipu_lowering *l, ipu_op *op) {
+    dynamic_box box = read_box(l, op);
+    op->outputs[0] = take_box(l, &box, op->inputs[0]);
+}
+
+enum {
+    DYNAMIC_UPDATE,
+    DYNAMIC_ADD,
+    DYNAMIC_ZERO
+};
+
+static void lower_dynamic_write(ipu_lowering *l, ipu_op *op) {
+    ipu_value x = op->inputs[0];
+    dynamic_box box = read_box(l, op);
+    ipu_value contents = op->variant == DYNAMIC_ZERO
+                             ? ipu_full(l, x.dtype, box.shape, 0)
+                             : ipu_reshape(l, ipu_typed_input(op, 2, x.dtype), box.shape);
+    if (op->variant == DYNAMIC_ADD) {
+        contents = ipu_add(l, take_box(l, &box, x), contents);
+    }
+    op->outputs[0] = put_box(l, &box, 0, x, contents);
+}
+
+#define GRAPHCORE .domain = IPU_GRAPHCORE_DOMAIN
+#define WRITER .inplace = IPU_INPLACE_WRITER
+#define BOX "axes sizes noOverlap"
+
+const ipu_op_def ipu_graphcore_ops[] = {
+    {"DynamicAdd", lower_dynamic_write, 3, 3, BOX, .variant = DYNAMIC_ADD, WRITER, GRAPHCORE},
+    {"DynamicSlice", lower_dynamic_slice, 2, 2, BOX, GRAPHCORE},
+    {"DynamicUpdate", lower_dynamic_write, 3, 3, BOX, .variant = DYNAMIC_UPDATE, WRITER, GRAPHCORE},
+    {"DynamicZero", lower_dynamic_write, 2, 2, BOX, .variant = DYNAMIC_ZERO, WRITER, GRAPHCORE},
+    {"Scale", lower_scale, 1, 1, "scale", WRITER, GRAPHCORE},
+    {"ScaledAdd", lower_scaled_add, 2, 2, "scale0 scale1", .inplace = IPU_INPLACE_WRITER_BOTH,
+     GRAPHCORE},
+    {NULL},
+};

@@ -1,0 +1,16 @@
+/* The products that the quantised operators share with the plain ones. Their results have the
+ * accumulator type. */
+#ifndef IPU_COMPILER_OPS_PRODUCTS_H
+#define IPU_COMPILER_OPS_PRODUCTS_H
+
+#include "compiler/ops/op.h"
+
+/* NumPy's matmul, in which either operand may be a vector. */
+ipu_value ipu_numpy_matmul(ipu_lowering *l, ipu_value a, ipu_value b);
+
+#define IPU_CONV_ATTRIBUTES "auto_pad dilations group kernel_shape pads strides"
+
+/* A convolution by those attributes of `op`. The bias may be absent. */
+ipu_value ipu_convolve(const ipu_op *op, ipu_value x, ipu_value weights, ipu_value bias);
+
+#endif
