@@ -8,7 +8,7 @@
 #include "runtime/program/check.h"
 #include "runtime/program/message.h"
 
-/* protobuf-c may allocate this much for each byte of a message. Valid ones need less than half. */
+/* protobuf-c may allocate this much for each byte of a message, which no valid one needs. */
 enum {
     BUDGET_PER_BYTE = 64,
     BUDGET_BASE_BYTES = 1 << 16

@@ -1,0 +1,81 @@
+/* An engine is a tile graph and a list of its programs, compiled for a device.
+ *
+ *     ipu_engine *engine;
+ *     if (ipu_engine_create(device, graph, &program, 1, NULL, &engine, &error) ||
+ *         ipu_engine_connect_input(engine, "in", inputs, sizeof inputs, &error) ||
+ *         ipu_engine_connect_output(engine, "out", outputs, sizeof outputs, &error) ||
+ *         ipu_engine_run(engine, 0, &error)) {
+ *         fprintf(stderr, "%s\n", error.message);
+ *     }
+ *     ipu_engine_destroy(engine);
+ *
+ * Only the host calls these, from one thread at a time. */
+#ifndef IPUEMU_ENGINE_H
+#define IPUEMU_ENGINE_H
+
+#include <ipuemu/device.h>
+#include <ipuemu/figures.h>
+#include <ipuemu/tile.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct ipu_engine ipu_engine;
+
+typedef struct ipu_engine_options {
+    size_t struct_size;
+    bool half_partials; /* for matmuls; changes cycles and memory, never values */
+    bool allow_oom;     /* accepts a program that overflows a tile; only `fused` can run it */
+} ipu_engine_options;
+
+/* Compiles, and starts nothing. Fails with the graph's first mistake, if it has one. The device
+ * must have the graph's target and at least its IPUs. `options` may be NULL. The engine keeps the
+ * device alive and no longer needs the graph. On failure `*out_engine` is NULL. */
+IPU_API ipu_status ipu_engine_create(ipu_device *device, ipu_tile_graph *graph,
+                                     ipu_program *const *programs, size_t program_count,
+                                     const ipu_engine_options *options, ipu_engine **out_engine,
+                                     ipu_error *error);
+IPU_API void ipu_engine_destroy(ipu_engine *engine);
+
+/* Puts the programs and initial values on the IPUs. The first run, write or read does it too. */
+IPU_API ipu_status ipu_engine_load(ipu_engine *engine, ipu_error *error);
+
+/* Runs a program, by its place in the list, to its end. Every stream that it has must be connected.
+ * After a failed run the engine is usable, but what the program writes is unspecified. */
+IPU_API ipu_status ipu_engine_run(ipu_engine *engine, size_t program, ipu_error *error);
+
+/* A buffer is a ring of one or more units: each transfer moves on by one, also from run to run. It
+ * must stay valid while it is connected. Connecting again replaces it, and starts at its first
+ * unit. */
+IPU_API ipu_status ipu_engine_connect_input(ipu_engine *engine, const char *stream,
+                                            const void *buffer, size_t bytes, ipu_error *error);
+IPU_API ipu_status ipu_engine_connect_output(ipu_engine *engine, const char *stream, void *buffer,
+                                             size_t bytes, ipu_error *error);
+
+/* Fills the next unit of an input, or takes the next unit of an output. Calls come in program order
+ * on the thread that called ipu_engine_run, and must not use the engine. Returning false fails the
+ * run. */
+typedef bool (*ipu_stream_callback)(void *context, void *unit, size_t bytes);
+
+IPU_API ipu_status ipu_engine_connect_callback(ipu_engine *engine, const char *stream,
+                                               ipu_stream_callback callback, void *context,
+                                               ipu_error *error);
+
+/* For a tensor that ipu_tile_expose named. `bytes` must be its size. */
+IPU_API ipu_status ipu_engine_write(ipu_engine *engine, const char *tensor, const void *values,
+                                    size_t bytes, ipu_error *error);
+IPU_API ipu_status ipu_engine_read(ipu_engine *engine, const char *tensor, void *out_values,
+                                   size_t bytes, ipu_error *error);
+
+/* Memory and modelled cycles for one program. If running it was the last thing that the engine did
+ * on the device, they follow that run's branches and have its wall time; otherwise they are an
+ * estimate. Destroy them before the engine. */
+IPU_API ipu_status ipu_engine_figures(ipu_engine *engine, size_t program, ipu_figures **out_figures,
+                                      ipu_error *error);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,285 @@
+/* No two vertices of a set depend on each other, so they run in batches: the calling thread gathers
+ * a batch's fields, all threads run it, and the calling thread writes it back. */
+#include "ipu_node/vertices/vertices.h"
+
+#include <string.h>
+
+#include "runtime/base/number.h"
+#include "runtime/kernels/parallel.h"
+#include "runtime/program/codelets.h"
+
+enum {
+    BATCH_BYTES = 256 << 10, /* for each thread */
+    BATCH_VERTICES = 4096,
+    BATCH_FIELDS = 16384,
+    GUARD_BYTES = 256,
+    FIELD_ALIGNMENT = 16,
+    GUARD_FILL = 0xa5,
+    UNWRITTEN_FILL = 0xff /* NaN in every float type */
+};
+
+/* A vertex in the current batch. */
+typedef struct task {
+    const ipu_vertex_instance *vertex;
+    const ipu_codelet *codelet;
+    ipu_field_elements *fields;
+    bool has_failed;
+} task;
+
+struct ipu_vertex_runner {
+    const ipu_image *image;
+    int32_t ipu;
+    int workers;
+    int threads;
+    bool guarded;
+    const ipu_codelet ***codelets; /* for each set, each vertex's */
+
+    char *buffer;
+    size_t buffer_bytes;
+    task *tasks;
+    ipu_field_elements *fields;
+
+    /* The current batch. */
+    const ipu_vertex_set *set;
+    size_t task_count;
+    size_t field_count;
+    size_t used_bytes;
+    int64_t element_count;
+};
+
+static _Thread_local struct {
+    const ipu_vertex_runner *runner;
+    const ipu_vertex_instance *vertex;
+} running;
+
+const ipu_vertex_instance *ipu_running_vertex(const char **out_set_name, int32_t *out_ipu) {
+    if (running.vertex) {
+        *out_set_name = running.runner->set->name;
+        *out_ipu = running.runner->ipu;
+    }
+    return running.vertex;
+}
+
+static size_t field_bytes(const ipu_field *field, int64_t count) {
+    return (size_t)count * ipu_dtype_size(field->dtype);
+}
+
+/* A guarded field has a guard on each side, and an input then a copy to be compared with. */
+static size_t room_for(const ipu_vertex_runner *runner, const ipu_field *field, int64_t count) {
+    size_t bytes = field_bytes(field, count);
+    if (runner->guarded) {
+        bytes += 2 * GUARD_BYTES + (field->access == IPU_FIELD_INPUT ? bytes : 0);
+    }
+    return ipu_round_up(bytes, FIELD_ALIGNMENT);
+}
+
+static size_t most_room_for(const ipu_vertex_runner *runner, const ipu_vertex_instance *vertex,
+                            const ipu_codelet *codelet) {
+    size_t bytes = 0;
+    for (size_t i = 0; i < codelet->field_count; i++) {
+        bytes +=
+            room_for(runner, &codelet->fields[i], ipu_runs_count(&vertex->fields.items[i].runs));
+    }
+    return bytes;
+}
+
+static bool matches(const ipu_image *image, const ipu_vertex_instance *vertex,
+                    const ipu_codelet *codelet) {
+    bool same = vertex->fields.count == codelet->field_count &&
+                vertex->on_all_workers == codelet->on_all_workers;
+    for (size_t i = 0; same && i < codelet->field_count; i++) {
+        const ipu_vertex_field *field = &vertex->fields.items[i];
+        same = field->is_read == (codelet->fields[i].access != IPU_FIELD_OUTPUT) &&
+               field->is_written == (codelet->fields[i].access != IPU_FIELD_INPUT) &&
+               (field->runs.count == 0 ||
+                image->variables.items[field->runs.items[0].variable].dtype ==
+                    codelet->fields[i].dtype);
+    }
+    return same;
+}
+
+static ipu_status prepare_set(ipu_vertex_runner *runner, const ipu_vertex_set *set,
+                              const ipu_codelet **out_codelets, ipu_error *error) {
+    const ipu_codelet *codelet = NULL;
+    IPU_FOR_EACH (vertex, &set->vertices) {
+        if ((!codelet || strcmp(codelet->name, vertex->codelet) != 0) &&
+            ipu_codelet_find(vertex->codelet, &codelet, NULL) != IPU_OK) {
+            return ipu_fail(
+                error, IPU_INVALID,
+                "the rank of IPU %d has no codelet named '%s'; register codelets before "
+                "ipu_launch, and run the same program on every rank",
+                runner->ipu, vertex->codelet);
+        }
+        if (!matches(runner->image, vertex, codelet)) {
+            return ipu_fail(
+                error, IPU_INVALID,
+                "on the rank of IPU %d, codelet '%s' is not the one that the program was "
+                "compiled with; run the same program on every rank",
+                runner->ipu, vertex->codelet);
+        }
+        *out_codelets++ = codelet;
+        runner->buffer_bytes =
+            ipu_max(runner->buffer_bytes, most_room_for(runner, vertex, codelet));
+    }
+    return IPU_OK;
+}
+
+ipu_status ipu_vertex_runner_create(ipu_arena *arena, const ipu_executable *executable, int32_t ipu,
+                                    bool guarded, int threads, ipu_vertex_runner **out_runner,
+                                    ipu_error *error) {
+    ipu_vertex_runner *runner = IPU_NEW(arena, ipu_vertex_runner);
+    *runner = (ipu_vertex_runner){&executable->ipus.items[ipu], ipu,
+                                  (int)executable->target.workers, threads, guarded};
+    const ipu_vertex_sets *sets = &runner->image->vertex_sets;
+    runner->codelets = IPU_NEW_ARRAY(arena, const ipu_codelet **, sets->count);
+    for (size_t i = 0; i < sets->count; i++) {
+        runner->codelets[i] =
+            IPU_NEW_ARRAY(arena, const ipu_codelet *, sets->items[i].vertices.count);
+        IPU_TRY(prepare_set(runner, &sets->items[i], runner->codelets[i], error));
+    }
+    if (sets->count > 0) {
+        runner->buffer_bytes = (size_t)threads * ipu_max(runner->buffer_bytes, BATCH_BYTES);
+        runner->buffer = IPU_NEW_ARRAY(arena, char, runner->buffer_bytes);
+        runner->tasks = IPU_NEW_ARRAY(arena, task, BATCH_VERTICES);
+        runner->fields = IPU_NEW_ARRAY(arena, ipu_field_elements, BATCH_FIELDS);
+    }
+    *out_runner = runner;
+    return IPU_OK;
+}
+
+static bool is_buffered(const ipu_vertex_runner *runner, const void *data) {
+    return (uintptr_t)data - (uintptr_t)runner->buffer < runner->buffer_bytes;
+}
+
+static void set_guards(char *data, const ipu_field *field, size_t bytes) {
+    memset(data - GUARD_BYTES, GUARD_FILL, GUARD_BYTES);
+    memset(data + bytes, GUARD_FILL, GUARD_BYTES);
+    if (field->access == IPU_FIELD_INPUT) {
+        memcpy(data + bytes + GUARD_BYTES, data, bytes);
+    } else if (field->access == IPU_FIELD_OUTPUT) {
+        memset(data, field->dtype == IPU_BOOL ? 1 : UNWRITTEN_FILL, bytes);
+    }
+}
+
+static ipu_field_elements gather(ipu_vertex_runner *runner, ipu_node_executor *executor,
+                                 const ipu_vertex_field *field, const ipu_field *declared) {
+    ipu_field_elements elements = {NULL, ipu_runs_count(&field->runs)};
+    runner->element_count += elements.count;
+    if (!runner->guarded && elements.count > 0) {
+        elements.data = ipu_node_executor_span(executor, &field->runs, field->is_written);
+    }
+    if (elements.data) {
+        return elements;
+    }
+    elements.data = runner->buffer + runner->used_bytes + (runner->guarded ? GUARD_BYTES : 0);
+    runner->used_bytes += room_for(runner, declared, elements.count);
+    if (field->is_read && elements.count > 0) {
+        ipu_node_executor_read(executor, &field->runs, elements.data);
+    }
+    if (runner->guarded) {
+        set_guards(elements.data, declared, field_bytes(declared, elements.count));
+    }
+    return elements;
+}
+
+/* False if the batch is full. */
+static bool add_task(ipu_vertex_runner *runner, ipu_node_executor *executor,
+                     const ipu_vertex_instance *vertex, const ipu_codelet *codelet) {
+    if (runner->task_count == BATCH_VERTICES ||
+        runner->field_count + codelet->field_count > BATCH_FIELDS ||
+        runner->used_bytes + most_room_for(runner, vertex, codelet) > runner->buffer_bytes) {
+        return false;
+    }
+    ipu_field_elements *fields = &runner->fields[runner->field_count];
+    for (size_t i = 0; i < codelet->field_count; i++) {
+        fields[i] = gather(runner, executor, &vertex->fields.items[i], &codelet->fields[i]);
+    }
+    runner->field_count += codelet->field_count;
+    runner->tasks[runner->task_count++] = (task){vertex, codelet, fields};
+    return true;
+}
+
+static void run_tasks(void *context, int64_t begin, int64_t end, int thread) {
+    (void)thread;
+    const ipu_vertex_runner *runner = running.runner = context;
+    for (task *t = &runner->tasks[begin]; t != &runner->tasks[end]; t++) {
+        running.vertex = t->vertex;
+        ipu_codelet_call call = {t->fields, runner->ipu, t->vertex->tile, 0,
+                                 t->vertex->on_all_workers ? runner->workers : 1};
+        for (; call.worker < call.workers && !t->has_failed; call.worker++) {
+            t->has_failed = !t->codelet->run(&call);
+        }
+    }
+    running.vertex = NULL;
+}
+
+static bool guard_is_intact(const char *guard) {
+    return (unsigned char)guard[0] == GUARD_FILL && memcmp(guard, guard + 1, GUARD_BYTES - 1) == 0;
+}
+
+static ipu_status check_guards(const ipu_field *field, ipu_field_elements elements,
+                               ipu_error *error) {
+    const char *data = elements.data;
+    size_t bytes = field_bytes(field, elements.count);
+    bool overran = !guard_is_intact(data + bytes);
+    if (overran || !guard_is_intact(data - GUARD_BYTES)) {
+        return ipu_fail(error, IPU_FAULT, "it wrote %s of field '%s', which has %lld elements",
+                        overran ? "past the end" : "before the start", field->name,
+                        (long long)elements.count);
+    }
+    if (field->access == IPU_FIELD_INPUT && memcmp(data, data + bytes + GUARD_BYTES, bytes) != 0) {
+        return ipu_fail(error, IPU_FAULT, "it wrote to the input field '%s'; make that in-out",
+                        field->name);
+    }
+    return IPU_OK;
+}
+
+static ipu_status finish_task(const ipu_vertex_runner *runner, ipu_node_executor *executor,
+                              const task *t, ipu_error *error) {
+    for (size_t i = 0; runner->guarded && i < t->codelet->field_count; i++) {
+        IPU_TRY(check_guards(&t->codelet->fields[i], t->fields[i], error));
+    }
+    if (t->has_failed) {
+        return ipu_fail(error, IPU_FAULT, "it returned false");
+    }
+    for (size_t i = 0; i < t->codelet->field_count; i++) {
+        const ipu_vertex_field *field = &t->vertex->fields.items[i];
+        if (field->is_written && t->fields[i].count > 0 && is_buffered(runner, t->fields[i].data)) {
+            ipu_node_executor_write(executor, &field->runs, t->fields[i].data);
+        }
+    }
+    return IPU_OK;
+}
+
+static ipu_status run_batch(ipu_vertex_runner *runner, ipu_node_executor *executor,
+                            ipu_error *error) {
+    int64_t count = (int64_t)runner->task_count;
+    /* A codelet is scalar code: several times the work of a vector loop for each element. */
+    ipu_parallel_for(runner->threads, count, 32 + 4 * runner->element_count / count, run_tasks,
+                     runner);
+    for (const task *t = runner->tasks; t != runner->tasks + count; t++) {
+        if (finish_task(runner, executor, t, error) != IPU_OK) {
+            ipu_error_prefix(error, "vertex %d (%s) of compute set '%s', on tile %d of IPU %d",
+                             t->vertex->number, t->vertex->codelet, runner->set->name,
+                             t->vertex->tile, runner->ipu);
+            return IPU_FAULT;
+        }
+    }
+    return IPU_OK;
+}
+
+ipu_status ipu_vertex_runner_run(ipu_vertex_runner *runner, ipu_node_executor *executor,
+                                 int32_t set, ipu_error *error) {
+    runner->set = &runner->image->vertex_sets.items[set];
+    for (size_t next = 0; next < runner->set->vertices.count;) {
+        runner->task_count = runner->field_count = runner->used_bytes = 0;
+        runner->element_count = 0;
+        while (next < runner->set->vertices.count &&
+               add_task(runner, executor, &runner->set->vertices.items[next],
+                        runner->codelets[set][next])) {
+            next++;
+        }
+        IPU_TRY(run_batch(runner, executor, error));
+    }
+    return IPU_OK;
+}
