@@ -1,12 +1,15 @@
 #include "runtime/kernels/isa.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "runtime/base/log.h"
 
 static ipu_isa chosen;
+static atomic_bool is_chosen; /* spares small kernels the call into libc */
 
 static ipu_isa best_available(void) {
 #ifdef __x86_64__
@@ -40,6 +43,9 @@ static void choose(void) {
 
 ipu_isa ipu_isa_chosen(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, choose);
+    if (!atomic_load_explicit(&is_chosen, memory_order_acquire)) {
+        pthread_once(&once, choose);
+        atomic_store_explicit(&is_chosen, true, memory_order_release);
+    }
     return chosen;
 }

@@ -14,6 +14,10 @@
  *   ipu_vf_sqrt(v), ipu_vf_floor(v), ipu_vf_ceil(v), ipu_vf_round(v)
  *   ipu_vf_less(a, b), ipu_vf_less_equal(a, b), ipu_vf_equal(a, b), ipu_vf_is_nan(v)
  *   ipu_vf_select(mask, if_set, if_clear)
+ *   ipu_vf_scale(v, n)           v * 2^n rounded once, for whole n in [-230, 230] and v near 1
+ *   ipu_vf_swap(v, distance)     lane i takes lane i ^ distance, a constant power of two
+ *   ipu_mask_all(mask), ipu_mask_load(bools), ipu_mask_store(bools, mask)
+ *   ipu_vu_load_16(from), ipu_vu_store_16(to, v)      widen and narrow 16-bit integers
  *   ipu_vf_transpose(rows)       a square of IPU_LANES vectors, in place */
 #ifndef IPU_RUNTIME_KERNELS_SIMD_H
 #define IPU_RUNTIME_KERNELS_SIMD_H
@@ -34,7 +38,14 @@
 #include "runtime/kernels/simd_portable.h"
 #endif
 
-typedef uint16_t ipu_vu16 __attribute__((vector_size(2 * IPU_LANES)));
+#ifndef IPU_ISA_IS_avx512
+/* Two factors, since 2^n itself may be out of range. */
+IPU_INLINE ipu_vf ipu_vf_scale(ipu_vf v, ipu_vf n) {
+    ipu_vu whole = (ipu_vu)(n + 0x1.8p23F) - 0x4b400000U;
+    ipu_vu half = (ipu_vu)((ipu_vi)whole >> 1);
+    return v * (ipu_vf)((half + 127) << 23) * (ipu_vf)((whole - half + 127) << 23);
+}
+#endif
 
 IPU_INLINE ipu_vf ipu_vf_zero(void) {
     return (ipu_vf){0};
@@ -69,9 +80,7 @@ IPU_INLINE ipu_vf ipu_vf_max_nan(ipu_vf a, ipu_vf b) {
 }
 
 IPU_INLINE ipu_vf ipu_vf_load_bfloat(const uint16_t *from) {
-    ipu_vu16 bits;
-    memcpy(&bits, from, sizeof bits);
-    return (ipu_vf)(__builtin_convertvector(bits, ipu_vu) << 16);
+    return (ipu_vf)(ipu_vu_load_16(from) << 16);
 }
 
 /* The nearest bfloat16, still as a float. */
@@ -83,8 +92,7 @@ IPU_INLINE ipu_vf ipu_vf_round_to_bfloat(ipu_vf v) {
 }
 
 IPU_INLINE void ipu_vf_store_bfloat(uint16_t *to, ipu_vf v) {
-    ipu_vu16 bits = __builtin_convertvector((ipu_vu)ipu_vf_round_to_bfloat(v) >> 16, ipu_vu16);
-    memcpy(to, &bits, sizeof bits);
+    ipu_vu_store_16(to, (ipu_vu)ipu_vf_round_to_bfloat(v) >> 16);
 }
 
 /* A vector from `index` on in an array of float32, float16 or bfloat16. */

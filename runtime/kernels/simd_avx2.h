@@ -90,6 +90,38 @@ IPU_INLINE ipu_vf ipu_vf_select(ipu_vmask mask, ipu_vf if_set, ipu_vf if_clear) 
     return _mm256_blendv_ps(if_clear, if_set, mask);
 }
 
+IPU_INLINE __m128i ipu_vu_pack_16(ipu_vu v) {
+    return _mm_packus_epi32(_mm256_castsi256_si128((__m256i)v),
+                            _mm256_extracti128_si256((__m256i)v, 1));
+}
+
+IPU_INLINE ipu_vf ipu_vf_swap(ipu_vf v, int distance) {
+    return distance == 4   ? _mm256_permute2f128_ps(v, v, 1)
+           : distance == 2 ? _mm256_shuffle_ps(v, v, 0x4e)
+                           : _mm256_shuffle_ps(v, v, 0xb1);
+}
+
+IPU_INLINE bool ipu_mask_all(ipu_vmask mask) {
+    return _mm256_movemask_ps(mask) == 0xff;
+}
+
+IPU_INLINE ipu_vmask ipu_mask_load(const uint8_t *from) {
+    return (ipu_vmask)((ipu_vi)_mm256_cvtepu8_epi32(_mm_loadu_si64(from)) > 0);
+}
+
+IPU_INLINE void ipu_mask_store(uint8_t *to, ipu_vmask mask) {
+    __m128i words = ipu_vu_pack_16((ipu_vu)mask >> 31);
+    _mm_storeu_si64(to, _mm_packus_epi16(words, words));
+}
+
+IPU_INLINE ipu_vu ipu_vu_load_16(const uint16_t *from) {
+    return (ipu_vu)_mm256_cvtepu16_epi32(_mm_loadu_si128((const void *)from));
+}
+
+IPU_INLINE void ipu_vu_store_16(uint16_t *to, ipu_vu v) {
+    _mm_storeu_si128((void *)to, ipu_vu_pack_16(v));
+}
+
 IPU_INLINE void ipu_vf_transpose(ipu_vf rows[IPU_LANES]) {
     ipu_vf t[IPU_LANES];
     for (int i = 0; i < IPU_LANES; i += 4) {

@@ -89,6 +89,38 @@ IPU_INLINE ipu_vf ipu_vf_select(ipu_vmask mask, ipu_vf if_set, ipu_vf if_clear) 
     return _mm512_mask_blend_ps(mask, if_clear, if_set);
 }
 
+IPU_INLINE ipu_vf ipu_vf_scale(ipu_vf v, ipu_vf n) {
+    return _mm512_scalef_ps(v, n);
+}
+
+IPU_INLINE ipu_vf ipu_vf_swap(ipu_vf v, int distance) {
+    return distance == 8   ? _mm512_shuffle_f32x4(v, v, 0x4e)
+           : distance == 4 ? _mm512_shuffle_f32x4(v, v, 0xb1)
+           : distance == 2 ? _mm512_shuffle_ps(v, v, 0x4e)
+                           : _mm512_shuffle_ps(v, v, 0xb1);
+}
+
+IPU_INLINE bool ipu_mask_all(ipu_vmask mask) {
+    return mask == 0xffff;
+}
+
+IPU_INLINE ipu_vmask ipu_mask_load(const uint8_t *from) {
+    __m128i bools = _mm_loadu_si128((const void *)from);
+    return _mm_test_epi8_mask(bools, bools);
+}
+
+IPU_INLINE void ipu_mask_store(uint8_t *to, ipu_vmask mask) {
+    _mm_storeu_si128((void *)to, _mm_maskz_set1_epi8(mask, 1));
+}
+
+IPU_INLINE ipu_vu ipu_vu_load_16(const uint16_t *from) {
+    return (ipu_vu)_mm512_cvtepu16_epi32(_mm256_loadu_si256((const void *)from));
+}
+
+IPU_INLINE void ipu_vu_store_16(uint16_t *to, ipu_vu v) {
+    _mm256_storeu_si256((void *)to, _mm512_cvtepi32_epi16((__m512i)v));
+}
+
 IPU_INLINE void ipu_vf_transpose(ipu_vf rows[IPU_LANES]) {
     ipu_vf t[IPU_LANES];
     for (int i = 0; i < IPU_LANES; i += 4) {

@@ -103,6 +103,34 @@ IPU_INLINE ipu_vf ipu_vf_round(ipu_vf v) {
     return (ipu_vf){rintf(v[0]), rintf(v[1]), rintf(v[2]), rintf(v[3])};
 }
 
+IPU_INLINE ipu_vf ipu_vf_swap(ipu_vf v, int distance) {
+    return (ipu_vf){v[distance], v[1 ^ distance], v[2 ^ distance], v[3 ^ distance]};
+}
+
+IPU_INLINE bool ipu_mask_all(ipu_vmask mask) {
+    return mask[0] & mask[1] & mask[2] & mask[3];
+}
+
+IPU_INLINE ipu_vmask ipu_mask_load(const uint8_t *from) {
+    return (ipu_vi){from[0], from[1], from[2], from[3]} > 0;
+}
+
+IPU_INLINE void ipu_mask_store(uint8_t *to, ipu_vmask mask) {
+    for (int lane = 0; lane < IPU_LANES; lane++) {
+        to[lane] = mask[lane] & 1;
+    }
+}
+
+IPU_INLINE ipu_vu ipu_vu_load_16(const uint16_t *from) {
+    return (ipu_vu){from[0], from[1], from[2], from[3]};
+}
+
+IPU_INLINE void ipu_vu_store_16(uint16_t *to, ipu_vu v) {
+    for (int lane = 0; lane < IPU_LANES; lane++) {
+        to[lane] = v[lane];
+    }
+}
+
 IPU_INLINE void ipu_vf_transpose(ipu_vf rows[IPU_LANES]) {
     const ipu_vf t[IPU_LANES] = {rows[0], rows[1], rows[2], rows[3]};
     for (int i = 0; i < IPU_LANES; i++) {
