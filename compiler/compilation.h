@@ -18,6 +18,7 @@ typedef struct ipu_compilation {
     ipu_compile_options options; /* checked, with `batches` and `replicas` at least 1 */
     ipu_target target;
     int32_t ipu_count; /* in one replica */
+    ipu_map bindings;  /* `options.inputs`, by name */
     uint32_t patterns; /* a bit for each ipu_pattern that is enabled */
 
     /* What the passes leave for the session, in the model's arena. */

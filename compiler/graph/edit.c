@@ -58,6 +58,16 @@ ipu_tensor *ipu_graph_add_tensor(ipu_model *model, ipu_graph *graph, const char 
     return tensor;
 }
 
+ipu_tensor *ipu_graph_add_tensor_like(ipu_model *model, ipu_graph *graph, const char *wish,
+                                      const ipu_tensor *like) {
+    ipu_tensor *tensor = ipu_graph_add_tensor(model, graph, ipu_unique_name(model, graph, wish),
+                                              IPU_TENSOR_COMPUTED);
+    tensor->dtype = like->dtype;
+    tensor->shape = like->shape;
+    tensor->is_made_by_pass = true;
+    return tensor;
+}
+
 ipu_tensor *ipu_graph_resolve(ipu_model *model, ipu_graph *graph, const char *name) {
     ipu_tensor *tensor = ipu_graph_find(graph, name);
     for (const ipu_graph *outer = graph->outer; outer && !tensor; outer = outer->outer) {
@@ -83,7 +93,7 @@ void ipu_tensor_set_value(ipu_model *model, ipu_tensor *tensor, ipu_dtype dtype,
 }
 
 static int opset_of(const ipu_model *model, const ipu_op_def *def) {
-    return def->domain && *def->domain ? 1 : model->opset;
+    return ipu_op_is_onnx(def) ? model->opset : 1;
 }
 
 ipu_node *ipu_graph_add_node(ipu_model *model, ipu_graph *graph, const ipu_op_def *def) {
@@ -204,7 +214,11 @@ ipu_attributes ipu_node_all_attributes(ipu_arena *arena, const ipu_node *node) {
     return all;
 }
 
-void ipu_node_become(ipu_node *node, const ipu_op_def *def, size_t input_count) {
+void ipu_node_become(const ipu_model *model, ipu_node *node, const ipu_op_def *def,
+                     size_t input_count) {
+    if (ipu_op_is_onnx(def) != ipu_op_is_onnx(node->def)) {
+        node->opset = opset_of(model, def);
+    }
     node->def = def;
     node->inputs.count = input_count;
     node->capture_count = 0;
@@ -233,6 +247,16 @@ static ipu_tensor *current(ipu_tensor *tensor) {
 
 void ipu_tensor_replace(ipu_tensor *tensor, ipu_tensor *replacement) {
     tensor->replacement = current(replacement);
+}
+
+void ipu_tensors_keep(ipu_tensors *tensors, ipu_tensor_kind kind) {
+    size_t kept = 0;
+    for (size_t i = 0; i < tensors->count; i++) {
+        if (tensors->items[i]->kind == kind) {
+            tensors->items[kept++] = tensors->items[i];
+        }
+    }
+    tensors->count = kept;
 }
 
 static void drop_removed(ipu_nodes *nodes) {

@@ -17,6 +17,10 @@ const char *ipu_unique_name(ipu_model *model, const ipu_graph *graph, const char
 ipu_tensor *ipu_graph_add_tensor(ipu_model *model, ipu_graph *graph, const char *name,
                                  ipu_tensor_kind kind);
 
+/* For passes: a computed tensor of the same type and shape, under a unique name. */
+ipu_tensor *ipu_graph_add_tensor_like(ipu_model *model, ipu_graph *graph, const char *wish,
+                                      const ipu_tensor *like);
+
 /* The tensor that `name` means inside `graph`, or NULL. One of a graph around it is captured. */
 ipu_tensor *ipu_graph_resolve(ipu_model *model, ipu_graph *graph, const char *name);
 
@@ -49,12 +53,16 @@ ipu_graph *ipu_graph_clone(ipu_model *model, ipu_graph *outer, const ipu_graph *
  * nodes and of consumers still show the graph as it was. */
 
 /* Makes it another operator, with no attributes and only its first `input_count` inputs. */
-void ipu_node_become(ipu_node *node, const ipu_op_def *def, size_t input_count);
+void ipu_node_become(const ipu_model *model, ipu_node *node, const ipu_op_def *def,
+                     size_t input_count);
 void ipu_node_set_output(ipu_node *node, size_t index, ipu_tensor *tensor);
 void ipu_node_remove(ipu_node *node);
 
 /* Whatever reads `tensor`, which is not anchored, is to read `replacement`. */
 void ipu_tensor_replace(ipu_tensor *tensor, ipu_tensor *replacement);
+
+/* Drops those of other kinds from the list. */
+void ipu_tensors_keep(ipu_tensors *tensors, ipu_tensor_kind kind);
 
 /* Carries out removals and replacements, and lists each tensor's consumers afresh. */
 void ipu_graph_tidy(ipu_model *model, ipu_graph *graph);

@@ -21,8 +21,21 @@ const ipu_attribute *ipu_node_annotation(const ipu_node *node, const char *name)
     return find_attribute(&node->annotations, name);
 }
 
+bool ipu_op_is_onnx(const ipu_op_def *def) {
+    return !def->domain || !*def->domain;
+}
+
 bool ipu_node_is(const ipu_node *node, const char *op) {
     return strcmp(node->def->name, op) == 0;
+}
+
+bool ipu_node_inputs_are_inferred(const ipu_node *node) {
+    IPU_FOR_EACH (input, &node->inputs) {
+        if (*input && (*input)->dtype == IPU_NO_DTYPE) {
+            return false;
+        }
+    }
+    return true;
 }
 
 bool ipu_node_has_side_effect(const ipu_node *node) {

@@ -65,6 +65,7 @@ struct ipu_tensor {
 
     const ipu_declaration *declared; /* or NULL */
     bool is_anchored;
+    bool is_made_by_pass;    /* its name is not in the model */
     ipu_tensor *replacement; /* see edit.h */
 };
 
@@ -161,8 +162,12 @@ const ipu_attribute *ipu_node_attribute(const ipu_node *node, const char *name);
 
 const ipu_attribute *ipu_node_annotation(const ipu_node *node, const char *name);
 
+bool ipu_op_is_onnx(const struct ipu_op_def *def); /* of ONNX's own domain */
+
 /* Whether it is the operator of this name, in either domain. */
 bool ipu_node_is(const ipu_node *node, const char *op);
+
+bool ipu_node_inputs_are_inferred(const ipu_node *node);
 
 /* Also true if a node of one of its subgraphs has one. */
 bool ipu_node_has_side_effect(const ipu_node *node);

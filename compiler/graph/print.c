@@ -8,7 +8,7 @@ enum {
 };
 
 const char *ipu_op_domain(const ipu_op_def *def) {
-    return def->domain && *def->domain ? def->domain : "ai.onnx";
+    return ipu_op_is_onnx(def) ? "ai.onnx" : def->domain;
 }
 
 ipu_label ipu_inplace_variant(const ipu_op_def *def, int input) {
@@ -63,21 +63,19 @@ typedef struct printer {
 
 #define PRINT(p, ...) ipu_text_append((p)->arena, &(p)->text, __VA_ARGS__)
 
-static void print_declaration(printer *p, const ipu_declaration *declared) {
-    PRINT(p, ": %s", ipu_dtype_name(declared->dtype));
-    if (!declared->has_shape) {
-        return;
-    }
-    PRINT(p, "[");
+const char *ipu_declared_shape_text(ipu_arena *arena, const ipu_declaration *declared) {
+    printer p = {.arena = arena};
+    PRINT(&p, "[");
     for (int d = 0; d < declared->shape.rank; d++) {
         const char *comma = d ? ", " : "";
         if (declared->shape.dims[d] >= 0) {
-            PRINT(p, "%s%" PRId64, comma, declared->shape.dims[d]);
+            PRINT(&p, "%s%" PRId64, comma, declared->shape.dims[d]);
         } else {
-            PRINT(p, "%s%s", comma, declared->dim_names[d] ? declared->dim_names[d] : "?");
+            PRINT(&p, "%s%s", comma, declared->dim_names[d] ? declared->dim_names[d] : "?");
         }
     }
-    PRINT(p, "]");
+    PRINT(&p, "%s]", declared->has_shape ? "" : "...");
+    return p.text.items;
 }
 
 static void print_typed(printer *p, const ipu_tensor *tensor) {
@@ -85,7 +83,8 @@ static void print_typed(printer *p, const ipu_tensor *tensor) {
     if (tensor->dtype != IPU_NO_DTYPE) {
         PRINT(p, ": %s%s", ipu_dtype_name(tensor->dtype), ipu_shape_label(&tensor->shape).text);
     } else if (tensor->declared) {
-        print_declaration(p, tensor->declared);
+        PRINT(p, ": %s%s", ipu_dtype_name(tensor->declared->dtype),
+              ipu_declared_shape_text(p->arena, tensor->declared));
     }
 }
 

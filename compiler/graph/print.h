@@ -12,6 +12,9 @@ ipu_label ipu_inplace_variant(const ipu_op_def *def, int input);
 
 ipu_node_info ipu_node_describe(ipu_arena *arena, const ipu_node *node);
 
+/* "[batch, 3, ?]" */
+const char *ipu_declared_shape_text(ipu_arena *arena, const ipu_declaration *declared);
+
 /* Deterministic text, a line for each node, with subgraphs indented below theirs. */
 const char *ipu_graph_text(ipu_arena *arena, const ipu_graph *graph);
 

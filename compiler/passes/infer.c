@@ -1,0 +1,109 @@
+/* Gives every tensor of the main graph its type and shape, and folds: outside explicit mode, a
+ * tensor whose value is known becomes a constant, and a node that makes only such tensors goes.
+ * An input or a weight whose value decides a shape is folded too. */
+#include "compiler/graph/order.h"
+#include "compiler/graph/refusals.h"
+#include "compiler/lowering/lowering.h"
+#include "compiler/passes/passes.h"
+
+static bool is_known(const ipu_tensor *tensor) {
+    return tensor->storage && tensor->kind != IPU_TENSOR_VARIABLE;
+}
+
+static void fold(ipu_model *model, ipu_node *node) {
+    if (model->is_explicit || ipu_node_has_side_effect(node)) {
+        return;
+    }
+    bool is_still_needed = false;
+    IPU_FOR_EACH (output, &node->outputs) {
+        is_still_needed |= *output && !is_known(*output);
+    }
+    for (size_t i = 0; i < node->outputs.count; i++) {
+        ipu_tensor *output = node->outputs.items[i];
+        if (!output || !is_known(output)) {
+            continue;
+        }
+        output->kind = IPU_TENSOR_CONSTANT;
+        output->producer = NULL;
+        if (is_still_needed) {
+            /* An operator may mean something else with fewer outputs. */
+            ipu_node_set_output(
+                node, i, ipu_graph_add_tensor_like(model, model->main, output->name, output));
+        }
+    }
+    if (!is_still_needed) {
+        ipu_node_remove(node);
+    }
+}
+
+/* On failure `error` goes on saying which node wanted the value. */
+static ipu_status fix_source(ipu_compilation *compilation, ipu_tensor *tensor, ipu_error *error) {
+    if (!tensor || tensor->producer || is_known(tensor)) {
+        return IPU_OK;
+    }
+    if (tensor->kind == IPU_TENSOR_VARIABLE) {
+        tensor->kind = IPU_TENSOR_CONSTANT;
+        return IPU_OK;
+    }
+    const ipu_input_binding *binding = ipu_find_binding(compilation, tensor->name);
+    if (!binding || !binding->values) {
+        ipu_error_append(error, "; supply the values of input '%s', and they are compiled in",
+                         tensor->name);
+        return IPU_UNSUPPORTED;
+    }
+    ipu_fold_input(compilation, tensor, binding->values);
+    return IPU_OK;
+}
+
+/* Folds all that `needed` depends on. */
+static ipu_status fix_value(ipu_compilation *compilation, ipu_arena *scratch, ipu_tensor *needed,
+                            ipu_error *error) {
+    ipu_model *model = compilation->model;
+    ipu_nodes nodes = {0};
+    ipu_order_nodes(model, scratch, &needed->producer, needed->producer != NULL, is_known, &nodes);
+    IPU_TRY(fix_source(compilation, needed, error));
+    IPU_FOR_EACH (node, &nodes) {
+        IPU_FOR_EACH (input, &(*node)->inputs) {
+            IPU_TRY(fix_source(compilation, *input, error));
+        }
+        ipu_tensor *unused;
+        IPU_TRY(ipu_node_infer(model, *node, &unused, error));
+        fold(model, *node);
+    }
+    return is_known(needed) ? IPU_OK : IPU_UNSUPPORTED;
+}
+
+static ipu_status infer_node(ipu_compilation *compilation, ipu_arena *scratch, ipu_node *node,
+                             ipu_error *error) {
+    ipu_model *model = compilation->model;
+    ipu_tensor *needed = NULL;
+    while (ipu_node_infer(model, node, &needed, error) != IPU_OK) {
+        if (!needed || is_known(needed) || model->is_explicit) {
+            return error->status;
+        }
+        IPU_TRY(fix_value(compilation, scratch, needed, error));
+    }
+    fold(model, node);
+    return IPU_OK;
+}
+
+ipu_status ipu_pass_infer(ipu_compilation *compilation, ipu_arena *scratch, ipu_error *error) {
+    ipu_graph *graph = compilation->model->main;
+    ipu_refusals refusals = {.arena = scratch};
+    IPU_FOR_EACH (node, &graph->nodes) {
+        /* What follows a refused node cannot be judged, but all else can. */
+        if (!ipu_node_inputs_are_inferred(*node)) {
+            continue;
+        }
+        ipu_status status = infer_node(compilation, scratch, *node, error);
+        if (status == IPU_UNSUPPORTED) {
+            ipu_refusals_add(&refusals, NULL, "%s", error->message);
+        } else {
+            IPU_TRY(status);
+        }
+    }
+    ipu_tensors_keep(&graph->inputs, IPU_TENSOR_INPUT);
+    ipu_tensors_keep(&graph->variables, IPU_TENSOR_VARIABLE);
+    ipu_graph_tidy(compilation->model, graph);
+    return ipu_refusals_report(&refusals, error);
+}

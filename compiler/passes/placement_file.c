@@ -1,0 +1,147 @@
+/* Placement files: a JSON object from the names of nodes, or of their outputs, to IPUs. The pass
+ * turns one into annotations while the graph still has every node that the model names. */
+#include "compiler/compiler.h"
+#include "compiler/passes/passes.h"
+#include "runtime/base/json.h"
+#include "runtime/base/limits.h"
+#include "runtime/base/number.h"
+
+static ipu_status read_placement(ipu_arena *arena, const char *path, json_t **out_placement,
+                                 int32_t *out_ipu_count, ipu_error *error) {
+    IPU_TRY(ipu_json_read_object(arena, path, out_placement, error));
+    *out_ipu_count = 0;
+    const char *name;
+    json_t *ipu;
+    json_object_foreach(*out_placement, name, ipu) {
+        json_int_t number = json_is_integer(ipu) ? json_integer_value(ipu) : -1;
+        if (number < 0 || number >= IPU_MAX_IPUS) {
+            return ipu_fail(error, IPU_INVALID,
+                            "%s: the IPU of '%s' must be a whole number from 0 to %d", path, name,
+                            IPU_MAX_IPUS - 1);
+        }
+        *out_ipu_count = (int32_t)ipu_max(*out_ipu_count, number + 1);
+    }
+    return IPU_OK;
+}
+
+ipu_status ipu_placement_file_ipus_needed(const char *path, int32_t *out_count, ipu_error *error) {
+    if (!path || !out_count) {
+        return ipu_fail(error, IPU_INVALID, "the path and the place for the count cannot be NULL");
+    }
+    ipu_arena scratch = {0};
+    IPU_CATCH_EXHAUSTION(ipu_arena_release(&scratch); return ipu_fail_memory(error));
+    json_t *placement;
+    ipu_status status = read_placement(&scratch, path, &placement, out_count, error);
+    ipu_arena_release(&scratch);
+    return status;
+}
+
+/* To the list of nodes that have each name. */
+static ipu_map index_nodes(ipu_arena *scratch, const ipu_graph *graph) {
+    ipu_map index = {0};
+    IPU_FOR_EACH (node, &graph->nodes) {
+        if (!*(*node)->name) {
+            continue;
+        }
+        ipu_nodes *namesakes = ipu_map_get(&index, (*node)->name);
+        if (!namesakes) {
+            namesakes = IPU_NEW(scratch, ipu_nodes);
+            ipu_map_put(scratch, &index, (*node)->name, namesakes);
+        }
+        ipu_vec_push(scratch, namesakes, *node);
+    }
+    return index;
+}
+
+static ipu_status unknown_name(const ipu_graph *graph, const char *name, ipu_error *error) {
+    if (ipu_graph_find(graph, name)) {
+        return ipu_fail(error, IPU_INVALID,
+                        "'%s' is an input or a weight, and goes where it is read; name a node",
+                        name);
+    }
+    ipu_nearest nearest = {.wanted = name};
+    IPU_FOR_EACH (node, &graph->nodes) {
+        ipu_nearest_offer(&nearest, ipu_node_label(*node));
+        IPU_FOR_EACH (output, &(*node)->outputs) {
+            if (*output) {
+                ipu_nearest_offer(&nearest, (*output)->name);
+            }
+        }
+    }
+    return ipu_fail(error, IPU_INVALID, "the model has no node or tensor named '%s'%s", name,
+                    ipu_nearest_hint(&nearest).text);
+}
+
+static ipu_status place_named(const ipu_graph *graph, const ipu_map *index, const char *name,
+                              int32_t ipu, ipu_error *error) {
+    ipu_tensor *tensor = ipu_graph_find(graph, name);
+    const ipu_nodes *nodes =
+        tensor && tensor->producer ? &(ipu_nodes){&tensor->producer, 1} : ipu_map_get(index, name);
+    if (!nodes) {
+        return unknown_name(graph, name, error);
+    }
+    IPU_FOR_EACH (node, nodes) {
+        if ((*node)->ipu != IPU_UNPLACED && (*node)->ipu != ipu) {
+            return ipu_fail(error, IPU_INVALID, "node '%s' is put on both IPU %d and IPU %d",
+                            ipu_node_label(*node), (*node)->ipu, ipu);
+        }
+        (*node)->ipu = ipu;
+    }
+    return IPU_OK;
+}
+
+ipu_status ipu_pass_annotate(ipu_compilation *compilation, ipu_arena *scratch, ipu_error *error) {
+    const char *path = compilation->options.placement_file;
+    if (!path) {
+        return IPU_OK;
+    }
+    json_t *placement;
+    int32_t ipu_count;
+    IPU_TRY(read_placement(scratch, path, &placement, &ipu_count, error));
+    const ipu_graph *graph = compilation->model->main;
+    IPU_FOR_EACH (node, &graph->nodes) {
+        (*node)->ipu = (*node)->stage = IPU_UNPLACED;
+    }
+    ipu_map index = index_nodes(scratch, graph);
+    const char *name;
+    json_t *ipu;
+    json_object_foreach(placement, name, ipu) {
+        if (place_named(graph, &index, name, (int32_t)json_integer_value(ipu), error) != IPU_OK) {
+            ipu_error_prefix(error, "%s", path);
+            return error->status;
+        }
+    }
+    return IPU_OK;
+}
+
+/* Only a tensor's name is sure to mean one node, in the model as well as in what is left of it. */
+static const char *key_of(const ipu_node *node) {
+    IPU_FOR_EACH (output, &node->outputs) {
+        if (*output && !(*output)->is_made_by_pass) {
+            return (*output)->name;
+        }
+    }
+    return NULL;
+}
+
+ipu_status ipu_compilation_save_placement(const ipu_compilation *compilation, const char *path,
+                                          ipu_error *error) {
+    json_t *placement = json_object();
+    ipu_status status = placement ? IPU_OK : ipu_fail_memory(error);
+    IPU_FOR_EACH (node, &compilation->model->main->nodes) {
+        const char *key = key_of(*node);
+        if (status == IPU_OK && key &&
+            json_object_set_new(placement, key, json_integer((*node)->ipu)) != 0) {
+            status = ipu_fail(error, IPU_INVALID, "JSON cannot hold the name '%s': it is not UTF-8",
+                              key);
+        }
+    }
+    ipu_file_writer writer;
+    if (status == IPU_OK && (status = ipu_file_begin(&writer, path, error)) == IPU_OK) {
+        json_dumpf(placement, writer.stream, JSON_INDENT(2));
+        fputc('\n', writer.stream);
+        status = ipu_file_commit(&writer, error);
+    }
+    json_decref(placement);
+    return status;
+}
