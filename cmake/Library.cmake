@@ -26,7 +26,7 @@ target_link_libraries(ipuemu_objects PRIVATE ipuemu_private)
 set(objects $<TARGET_OBJECTS:ipuemu_objects>)
 
 # Each *.simd.c is compiled once per instruction set; runtime/kernels/isa.h chooses at run time.
-file(GLOB simd_sources CONFIGURE_DEPENDS runtime/*/*.simd.c)
+file(GLOB_RECURSE simd_sources CONFIGURE_DEPENDS runtime/*/*.simd.c)
 set(instruction_sets portable)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   list(APPEND instruction_sets avx2 avx512)

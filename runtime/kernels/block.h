@@ -26,7 +26,7 @@ static inline bool ipu_dtype_is_narrow_float(ipu_dtype dtype) {
     return dtype == IPU_FLOAT32 || dtype == IPU_FLOAT16 || dtype == IPU_BFLOAT16;
 }
 
-static inline void *ipu_element_at(ipu_dtype dtype, void *data, int64_t index) {
+static inline void *ipu_element_at(ipu_dtype dtype, const void *data, int64_t index) {
     return (char *)data + index * ipu_element_bytes(dtype);
 }
 

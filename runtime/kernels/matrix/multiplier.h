@@ -1,0 +1,40 @@
+/* The innermost loops of matmul and convolution: some rows of `a` times one panel of `b`.
+ *
+ * Each sum is one chain of multiply-adds in order of depth. No way of cutting the work changes that
+ * chain, so none changes a bit of the result. */
+#ifndef IPU_RUNTIME_KERNELS_MATRIX_MULTIPLIER_H
+#define IPU_RUNTIME_KERNELS_MATRIX_MULTIPLIER_H
+
+#include "runtime/kernels/isa.h"
+#include "runtime/kernels/matrix/epilogue.h"
+
+/* Element (r, k) of `a` is a[row_offsets[r] + depth_offsets[k]]. The two tables express a strided
+ * matrix and a convolution's windows alike, for one scalar load per step of depth. */
+typedef struct ipu_panel_product {
+    const void *a;
+    const int64_t *row_offsets;
+    const int64_t *depth_offsets;
+    const void *b; /* its rows may be read up to a whole number of vectors */
+    int64_t b_stride;
+    int64_t rows;
+    int64_t depth;
+    int64_t columns;
+    const void *earlier_sums; /* NULL, or sums to go on from, in rows of whole vectors */
+    ipu_sink sink;
+    const char *upcoming; /* memory to fetch into the cache meanwhile */
+    int64_t upcoming_bytes;
+} ipu_panel_product;
+
+typedef struct ipu_multiplier {
+    ipu_dtype dtype; /* of a, b and the sums */
+    int lanes;
+    int panel_vectors; /* in the widest panel */
+    void (*multiply)(const ipu_panel_product *product);
+} ipu_multiplier;
+
+IPU_ISA_DECLARE(const ipu_multiplier, ipu_float_multiplier);
+
+/* Works in float32, float64 or int64: whichever holds the sums of `dtype`. */
+const ipu_multiplier *ipu_multiplier_for(ipu_dtype dtype);
+
+#endif

@@ -1,0 +1,215 @@
+#include "runtime/kernels/matrix/product.h"
+
+#include "runtime/kernels/matrix/bands.h"
+#include "runtime/kernels/matrix/multiplier.h"
+#include "runtime/kernels/parallel.h"
+
+/* Enough rows to repay fetching a panel from memory, and few enough that their sums stay cached. */
+#define MAX_BAND_ROWS 256
+#define MIN_BAND_ROWS 24
+
+/* A panel is multiplied in slices of depth. One slice and the next, which is being fetched, share
+ * the second-level cache with a band. */
+#define MAX_SLICE_DEPTH 512
+
+/* A band this short reads a slice so few times that copying it to be contiguous gains nothing. */
+#define SHORT_BAND_ROWS 32
+
+#define MULTIPLY_ADDS_PER_COST 8
+#define ALIGNMENT 64
+
+/* One thread's scratch, as offsets in bytes; the row offsets come first. */
+typedef struct scratch_layout {
+    int64_t depth_offsets;
+    int64_t sums;
+    int64_t narrowed_sums;
+    int64_t slice;
+    int64_t staging;
+    int64_t bytes;
+} scratch_layout;
+
+typedef struct product_job {
+    const ipu_nest *nest;
+    const ipu_kernel_call *call;
+    const ipu_multiplier *multiplier;
+    const void *a_base;
+    const void *b_base;
+    int64_t slice_depth;
+    ipu_panels panels;
+    ipu_bands bands;
+    scratch_layout layout;
+    ipu_epilogue epilogue;
+} product_job;
+
+/* What a thread holds while it works through the panels of one band. */
+typedef struct band_work {
+    char *scratch;
+    ipu_band band;
+    ipu_place place;
+    const void *matrix; /* of `b`, packed or not */
+} band_work;
+
+static int64_t place_after(int64_t offset, int64_t count, int64_t element_bytes) {
+    int64_t bytes = ipu_mul_saturated(count, element_bytes);
+    return ipu_add_saturated(ipu_add_saturated(offset, bytes), ALIGNMENT - 1) & -ALIGNMENT;
+}
+
+static scratch_layout lay_out_scratch(const ipu_multiplier *multiplier, int64_t depth, int64_t rows,
+                                      int64_t staged_elements) {
+    int64_t bytes = ipu_element_bytes(multiplier->dtype);
+    int64_t width = multiplier->lanes * multiplier->panel_vectors;
+    scratch_layout layout;
+    layout.depth_offsets = place_after(0, rows, sizeof(int64_t));
+    layout.sums = place_after(layout.depth_offsets, depth, sizeof(int64_t));
+    layout.narrowed_sums = place_after(layout.sums, rows * width, bytes);
+    layout.slice =
+        place_after(layout.narrowed_sums, multiplier->dtype == IPU_INT64 ? rows * width : 0, bytes);
+    layout.staging = place_after(layout.slice, ipu_min(depth, MAX_SLICE_DEPTH) * width, bytes);
+    layout.bytes = place_after(layout.staging, staged_elements, bytes);
+    return layout;
+}
+
+size_t ipu_product_scratch_bytes(ipu_dtype dtype, int64_t depth, int64_t outputs, int threads) {
+    int64_t rows = ipu_min(outputs, MAX_BAND_ROWS);
+    int64_t staged = ipu_bands_staging_limit(rows, depth);
+    return ipu_mul_saturated(lay_out_scratch(ipu_multiplier_for(dtype), depth, rows, staged).bytes,
+                             ipu_max(threads, 1));
+}
+
+ipu_panels ipu_product_panels(const ipu_nest *nest) {
+    const ipu_multiplier *multiplier = ipu_multiplier_for(nest->dtype);
+    return ipu_panels_of(nest, multiplier->lanes, multiplier->panel_vectors);
+}
+
+static void read_packed_slice(const product_job *job, const band_work *work, ipu_panel panel,
+                              ipu_interval slice, ipu_panel_product *product) {
+    const ipu_panels *panels = &job->panels;
+    int64_t elements = product->depth * panel.width;
+    int64_t first = panel.first_column * panels->depth + slice.begin * panel.width;
+    int64_t left = panels->vectors * panels->lanes * panels->depth - first - elements;
+    void *packed = ipu_element_at(job->nest->dtype, work->matrix, first);
+    product->upcoming = ipu_element_at(job->nest->dtype, packed, elements);
+    product->upcoming_bytes = ipu_min(elements, left) * ipu_element_bytes(job->nest->dtype);
+    if (job->nest->dtype == job->multiplier->dtype) {
+        product->b = packed;
+        return;
+    }
+    ipu_block_convert((ipu_block){work->scratch + job->layout.slice, elements, 1},
+                      job->multiplier->dtype, (ipu_block){packed, elements, 1}, job->nest->dtype, 1,
+                      elements);
+}
+
+static void read_unpacked_slice(const product_job *job, const band_work *work, ipu_panel panel,
+                                ipu_interval slice, ipu_panel_product *product) {
+    const ipu_panels *panels = &job->panels;
+    bool is_readable = job->nest->dtype == job->multiplier->dtype && panels->is_evenly_spaced &&
+                       job->nest->columns.strides[IPU_NEST_B] == 1 && panel.columns == panel.width;
+    if (is_readable && (work->band.rows <= SHORT_BAND_ROWS || panels->row_stride == panel.width)) {
+        int64_t first = slice.begin * panels->row_stride + panel.first_column;
+        product->b = ipu_element_at(job->nest->dtype, work->matrix, first);
+        product->b_stride = panels->row_stride;
+        return;
+    }
+    ipu_panels_gather(panels, work->matrix, panel, slice, job->multiplier->dtype,
+                      work->scratch + job->layout.slice);
+}
+
+static void apply_epilogue(const product_job *job, const band_work *work, const ipu_place *place,
+                           ipu_panel panel) {
+    ipu_block results = {work->scratch + job->layout.sums, panel.width, 1};
+    if (job->multiplier->dtype == IPU_INT64) {
+        ipu_block narrowed = {work->scratch + job->layout.narrowed_sums, panel.width, 1};
+        ipu_block_convert(narrowed, job->nest->dtype, results, IPU_INT64, work->band.rows,
+                          panel.columns);
+        results = narrowed;
+    }
+    ipu_epilogue_apply(&job->epilogue, place, results, work->band.rows, panel.columns);
+}
+
+static void multiply_panel(const product_job *job, const band_work *work, ipu_panel panel) {
+    ipu_place place = work->place;
+    ipu_nest_move(job->nest, &place, &job->nest->columns, panel.first_column);
+    void *sums = work->scratch + job->layout.sums;
+    const int64_t *depth_offsets = (const int64_t *)(work->scratch + job->layout.depth_offsets);
+    int64_t depth = job->panels.depth;
+    for (int64_t k = 0; k < depth; k += job->slice_depth) {
+        ipu_interval slice = {k, ipu_min(k + job->slice_depth, depth)};
+        ipu_panel_product product = {
+            .a = work->band.a,
+            .row_offsets = (const int64_t *)work->scratch,
+            .depth_offsets = depth_offsets + k,
+            .b = work->scratch + job->layout.slice,
+            .b_stride = panel.width,
+            .rows = work->band.rows,
+            .depth = slice.end - k,
+            .columns = panel.columns,
+            .earlier_sums = k > 0 ? sums : NULL,
+            .sink = slice.end == depth && job->epilogue.in_registers
+                        ? ipu_epilogue_sink(&job->epilogue, &place)
+                        : ipu_sink_into(sums, panel.width),
+            .upcoming = sums,
+        };
+        (job->call->packed ? read_packed_slice : read_unpacked_slice)(job, work, panel, slice,
+                                                                      &product);
+        job->multiplier->multiply(&product);
+    }
+    if (!job->epilogue.in_registers) {
+        apply_epilogue(job, work, &place, panel);
+    }
+}
+
+static void open_band(const product_job *job, band_work *work, int64_t index) {
+    int64_t batch = index / job->bands.count;
+    work->place = ipu_nest_place(job->nest, batch);
+    work->matrix = ipu_element_at(job->nest->dtype, job->b_base,
+                                  job->call->packed ? ipu_panels_packed_offset(&job->panels, batch)
+                                                    : work->place.offsets[IPU_NEST_B]);
+    work->band = ipu_bands_open(&job->bands, index % job->bands.count, job->a_base,
+                                work->scratch + job->layout.staging, &work->place);
+}
+
+/* Items count panels, then bands, then the batch. */
+static void multiply_items(void *context, int64_t begin, int64_t end, int thread) {
+    const product_job *job = context;
+    band_work work = {.scratch = (char *)job->call->scratch + thread * job->layout.bytes};
+    ipu_bands_list_offsets(&job->bands, (int64_t *)work.scratch,
+                           (int64_t *)(work.scratch + job->layout.depth_offsets));
+    for (int64_t item = begin; item < end; item++) {
+        int64_t panel = item % job->panels.count;
+        if (item == begin || panel == 0) {
+            open_band(job, &work, item / job->panels.count);
+        }
+        multiply_panel(job, &work, ipu_panels_at(&job->panels, panel));
+    }
+}
+
+static bool shares_evenly(int64_t items, int threads) {
+    return threads < 2 || items % threads == 0 || items >= 8 * threads;
+}
+
+void ipu_product_run(const ipu_nest *nest, const ipu_kernel_call *call) {
+    product_job job;
+    job.nest = nest;
+    job.call = call;
+    job.multiplier = ipu_multiplier_for(nest->dtype);
+    job.a_base = call->bases[nest->transposed ? IPU_NEST_B : IPU_NEST_A];
+    job.b_base =
+        call->packed ? call->packed : call->bases[nest->transposed ? IPU_NEST_A : IPU_NEST_B];
+    job.panels = ipu_panels_of(nest, job.multiplier->lanes, job.multiplier->panel_vectors);
+    int64_t depth = job.panels.depth;
+    job.slice_depth = ipu_ceil_div(depth, ipu_ceil_div(depth, MAX_SLICE_DEPTH));
+
+    int64_t items_per_band = ipu_nest_batch_count(nest) * job.panels.count;
+    ipu_bands_plan(&job.bands, nest, job.multiplier->dtype, MAX_BAND_ROWS);
+    while (!shares_evenly(items_per_band * job.bands.count, call->threads) &&
+           job.bands.rows >= 2 * MIN_BAND_ROWS) {
+        ipu_bands_plan(&job.bands, nest, job.multiplier->dtype, job.bands.rows - 1);
+    }
+    job.layout = lay_out_scratch(job.multiplier, depth, job.bands.rows, job.bands.staged_elements);
+    ipu_epilogue_prepare(&job.epilogue, call, ipu_dtype_accumulator(nest->dtype),
+                         job.bands.row_axis, &nest->columns);
+
+    int64_t panel_outputs = job.bands.rows * ipu_panels_at(&job.panels, 0).width;
+    ipu_parallel_for(call->threads, items_per_band * job.bands.count,
+                     panel_outputs * (1 + depth / MULTIPLY_ADDS_PER_COST), multiply_items, &job);
+}

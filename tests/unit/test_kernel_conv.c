@@ -1,0 +1,104 @@
+#include "tests/support/matrix_case.h"
+#include "tests/support/test.h"
+
+static double plain_convolution(const matrix_case *test, const int64_t *position) {
+    int rank = test->primitive.window.rank;
+    ipu_shape window = test->shapes[2];
+    window.rank = rank;
+    int64_t in_input[IPU_MAX_RANK] = {position[0]};
+    int64_t in_weights[IPU_MAX_RANK] = {0};
+    in_input[rank + 1] = in_weights[rank] = position[rank + 1];
+    in_weights[rank + 2] = position[rank + 2];
+    double sum = 0;
+    do {
+        bool is_inside = matrix_case_locate_tap(test, position, in_weights, in_input);
+        for (int64_t c = 0; is_inside && c < test->shapes[1].dims[rank + 2]; c++) {
+            in_input[rank + 2] = in_weights[rank + 1] = c;
+            sum += matrix_case_value(test, 1, in_input) * matrix_case_value(test, 2, in_weights);
+        }
+    } while (matrix_next_position(&window, in_weights));
+    return sum;
+}
+
+/* Completes a case that has its window. */
+static void check_channels(matrix_case test, int64_t groups, int64_t inputs, int64_t outputs) {
+    int rank = test.primitive.window.rank;
+    test.primitive.kind = IPU_CONV;
+    test.reference = plain_convolution;
+    test.shapes[0].rank = test.shapes[1].rank = test.shapes[2].rank = rank + 3;
+    for (int d = 0; d < rank; d++) {
+        test.shapes[2].dims[d] = test.primitive.window.size[d];
+    }
+    test.shapes[0].dims[rank + 1] = test.shapes[1].dims[rank + 1] = groups;
+    test.shapes[2].dims[rank] = groups;
+    test.shapes[1].dims[rank + 2] = test.shapes[2].dims[rank + 1] = inputs;
+    test.shapes[0].dims[rank + 2] = test.shapes[2].dims[rank + 2] = outputs;
+    matrix_case_check(test);
+}
+
+static void check_random(uint64_t cases, int64_t max_groups, int64_t max_inputs,
+                         int64_t max_outputs) {
+    for (uint64_t seed = 1; seed <= cases; seed++) {
+        uint64_t random = seed * max_outputs;
+        matrix_case test = {.seed = seed, .dtype = matrix_random_dtype(&random)};
+        matrix_case_pick_window(&test, &random);
+        int64_t groups = test_random_between(&random, 1, max_groups);
+        int64_t inputs = test_random_between(&random, 1, max_inputs);
+        check_channels(test, groups, inputs, test_random_between(&random, 1, max_outputs));
+    }
+}
+
+static void one_group(void **state) {
+    (void)state;
+    check_random(100, 1, 9, 70);
+}
+
+static void several_groups(void **state) {
+    (void)state;
+    check_random(100, 3, 6, 10);
+}
+
+static void depthwise(void **state) {
+    (void)state;
+    check_random(100, 70, 1, 1);
+}
+
+static void depthwise_with_a_multiplier(void **state) {
+    (void)state;
+    check_random(50, 20, 1, 3);
+}
+
+static void layers_of_many_bands(void **state) {
+    (void)state;
+    static const struct {
+        int64_t height, width, taps, stride, groups, inputs, outputs;
+    } layers[] = {
+        {20, 30, 3, 1, 1, 5, 16},  {2, 300, 3, 1, 1, 2, 9}, {18, 18, 7, 2, 1, 3, 8},
+        {20, 20, 1, 2, 1, 16, 24}, {4, 4, 3, 1, 1, 70, 20}, {2, 100, 3, 1, 96, 1, 1},
+        {9, 70, 3, 1, 1, 8, 3},    {5, 90, 3, 2, 2, 3, 1},
+    };
+    for (uint64_t seed = 0; seed < 2 * sizeof layers / sizeof *layers; seed++) {
+        int64_t taps = layers[seed / 2].taps;
+        int64_t stride = layers[seed / 2].stride;
+        int64_t height = layers[seed / 2].height;
+        int64_t width = layers[seed / 2].width;
+        matrix_case test = {
+            .seed = seed,
+            .primitive.window = {2, {taps, taps}, {stride, stride}, {1, 1}, {taps / 2, taps / 2}},
+            .dtype = seed % 2 ? IPU_FLOAT32 : IPU_FLOAT16,
+            .shapes = {IPU_SHAPE(1, height, width), IPU_SHAPE(1, height * stride, width * stride)}};
+        check_channels(test, layers[seed / 2].groups, layers[seed / 2].inputs,
+                       layers[seed / 2].outputs);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(one_group),
+        cmocka_unit_test(several_groups),
+        cmocka_unit_test(depthwise),
+        cmocka_unit_test(depthwise_with_a_multiplier),
+        cmocka_unit_test(layers_of_many_bands),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
