@@ -42,7 +42,7 @@ static inline ipu_block ipu_block_transposed(ipu_block block) {
     return (ipu_block){block.data, block.column_stride, block.row_stride};
 }
 
-/* Copies elements of `element_bytes` each. The blocks do not overlap. */
+/* Copies elements of `element_bytes` each. The blocks do not overlap, and need no alignment. */
 void ipu_block_copy(ipu_block to, ipu_block from, size_t element_bytes, int64_t rows,
                     int64_t columns);
 

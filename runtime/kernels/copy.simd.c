@@ -9,28 +9,28 @@
 /* Squares are transposed as 32-bit lanes, whether elements have two bytes or four. */
 IPU_INLINE ipu_vf load_lanes(const char *from, int bytes, int count) {
     if (bytes == 4) {
-        return count == IPU_LANES ? ipu_vf_load((const float *)from)
-                                  : ipu_vf_load_part((const float *)from, count);
+        return count == IPU_LANES ? ipu_vf_load((const ipu_any32 *)from)
+                                  : ipu_vf_load_part((const ipu_any32 *)from, count);
     }
     if (count == IPU_LANES) {
-        return (ipu_vf)ipu_vu_load_16((const uint16_t *)from);
+        return (ipu_vf)ipu_vu_load_16((const ipu_any16 *)from);
     }
     uint16_t lanes[IPU_LANES] = {0};
-    ipu_copy_halves(lanes, (const uint16_t *)from, count);
+    ipu_copy_halves(lanes, (const ipu_any16 *)from, count);
     return (ipu_vf)ipu_vu_load_16(lanes);
 }
 
 IPU_INLINE void store_lanes(char *to, ipu_vf v, int bytes, int count) {
     if (bytes == 4 && count == IPU_LANES) {
-        ipu_vf_store((float *)to, v);
+        ipu_vf_store((ipu_any32 *)to, v);
     } else if (bytes == 4) {
-        ipu_vf_store_part((float *)to, v, count);
+        ipu_vf_store_part((ipu_any32 *)to, v, count);
     } else if (count == IPU_LANES) {
-        ipu_vu_store_16((uint16_t *)to, (ipu_vu)v);
+        ipu_vu_store_16((ipu_any16 *)to, (ipu_vu)v);
     } else {
         uint16_t lanes[IPU_LANES];
         ipu_vu_store_16(lanes, (ipu_vu)v);
-        ipu_copy_halves((uint16_t *)to, lanes, count);
+        ipu_copy_halves((ipu_any16 *)to, lanes, count);
     }
 }
 

@@ -30,6 +30,10 @@
 
 #define IPU_INLINE static inline __attribute__((always_inline))
 
+/* Copies move any type through vectors, from any address. */
+typedef uint16_t ipu_any16 __attribute__((aligned(1), may_alias));
+typedef float ipu_any32 __attribute__((aligned(1), may_alias));
+
 #if defined(IPU_ISA_IS_avx512)
 #include "runtime/kernels/simd_avx512.h"
 #elif defined(IPU_ISA_IS_avx2)
@@ -51,13 +55,13 @@ IPU_INLINE ipu_vf ipu_vf_zero(void) {
     return (ipu_vf){0};
 }
 
-IPU_INLINE ipu_vf ipu_vf_load(const float *from) {
+IPU_INLINE ipu_vf ipu_vf_load(const ipu_any32 *from) {
     ipu_vf v;
     memcpy(&v, from, sizeof v);
     return v;
 }
 
-IPU_INLINE void ipu_vf_store(float *to, ipu_vf v) {
+IPU_INLINE void ipu_vf_store(ipu_any32 *to, ipu_vf v) {
     memcpy(to, &v, sizeof v);
 }
 

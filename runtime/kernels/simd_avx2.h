@@ -20,15 +20,15 @@ IPU_INLINE ipu_vmask ipu_first_lanes(int count) {
     return (ipu_vmask)((ipu_vi){0, 1, 2, 3, 4, 5, 6, 7} < count);
 }
 
-IPU_INLINE ipu_vf ipu_vf_load_part(const float *from, int count) {
+IPU_INLINE ipu_vf ipu_vf_load_part(const ipu_any32 *from, int count) {
     return _mm256_maskload_ps(from, (__m256i)ipu_first_lanes(count));
 }
 
-IPU_INLINE void ipu_vf_store_part(float *to, ipu_vf v, int count) {
+IPU_INLINE void ipu_vf_store_part(ipu_any32 *to, ipu_vf v, int count) {
     _mm256_maskstore_ps(to, (__m256i)ipu_first_lanes(count), v);
 }
 
-IPU_INLINE void ipu_copy_halves(uint16_t *to, const uint16_t *from, int count) {
+IPU_INLINE void ipu_copy_halves(ipu_any16 *to, const ipu_any16 *from, int count) {
     for (int lane = 0; lane < count; lane++) {
         to[lane] = from[lane];
     }
@@ -114,11 +114,11 @@ IPU_INLINE void ipu_mask_store(uint8_t *to, ipu_vmask mask) {
     _mm_storeu_si64(to, _mm_packus_epi16(words, words));
 }
 
-IPU_INLINE ipu_vu ipu_vu_load_16(const uint16_t *from) {
+IPU_INLINE ipu_vu ipu_vu_load_16(const ipu_any16 *from) {
     return (ipu_vu)_mm256_cvtepu16_epi32(_mm_loadu_si128((const void *)from));
 }
 
-IPU_INLINE void ipu_vu_store_16(uint16_t *to, ipu_vu v) {
+IPU_INLINE void ipu_vu_store_16(ipu_any16 *to, ipu_vu v) {
     _mm_storeu_si128((void *)to, ipu_vu_pack_16(v));
 }
 

@@ -20,15 +20,15 @@ IPU_INLINE ipu_vmask ipu_first_lanes(int count) {
     return (ipu_vmask)((1U << count) - 1);
 }
 
-IPU_INLINE ipu_vf ipu_vf_load_part(const float *from, int count) {
+IPU_INLINE ipu_vf ipu_vf_load_part(const ipu_any32 *from, int count) {
     return _mm512_maskz_loadu_ps(ipu_first_lanes(count), from);
 }
 
-IPU_INLINE void ipu_vf_store_part(float *to, ipu_vf v, int count) {
+IPU_INLINE void ipu_vf_store_part(ipu_any32 *to, ipu_vf v, int count) {
     _mm512_mask_storeu_ps(to, ipu_first_lanes(count), v);
 }
 
-IPU_INLINE void ipu_copy_halves(uint16_t *to, const uint16_t *from, int count) {
+IPU_INLINE void ipu_copy_halves(ipu_any16 *to, const ipu_any16 *from, int count) {
     ipu_vmask mask = ipu_first_lanes(count);
     _mm256_mask_storeu_epi16(to, mask, _mm256_maskz_loadu_epi16(mask, from));
 }
@@ -113,11 +113,11 @@ IPU_INLINE void ipu_mask_store(uint8_t *to, ipu_vmask mask) {
     _mm_storeu_si128((void *)to, _mm_maskz_set1_epi8(mask, 1));
 }
 
-IPU_INLINE ipu_vu ipu_vu_load_16(const uint16_t *from) {
+IPU_INLINE ipu_vu ipu_vu_load_16(const ipu_any16 *from) {
     return (ipu_vu)_mm512_cvtepu16_epi32(_mm256_loadu_si256((const void *)from));
 }
 
-IPU_INLINE void ipu_vu_store_16(uint16_t *to, ipu_vu v) {
+IPU_INLINE void ipu_vu_store_16(ipu_any16 *to, ipu_vu v) {
     _mm256_storeu_si256((void *)to, _mm512_cvtepi32_epi16((__m512i)v));
 }
 

@@ -20,12 +20,12 @@ IPU_INLINE ipu_vmask ipu_first_lanes(int count) {
     return (ipu_vi){0, 1, 2, 3} < count;
 }
 
-IPU_INLINE ipu_vf ipu_vf_load_part(const float *from, int count) {
+IPU_INLINE ipu_vf ipu_vf_load_part(const ipu_any32 *from, int count) {
     return (ipu_vf){count > 0 ? from[0] : 0, count > 1 ? from[1] : 0, count > 2 ? from[2] : 0,
                     count > 3 ? from[3] : 0};
 }
 
-IPU_INLINE void ipu_vf_store_part(float *to, ipu_vf v, int count) {
+IPU_INLINE void ipu_vf_store_part(ipu_any32 *to, ipu_vf v, int count) {
     for (int lane = 0; lane < IPU_LANES; lane++) {
         if (lane < count) {
             to[lane] = v[lane];
@@ -33,7 +33,7 @@ IPU_INLINE void ipu_vf_store_part(float *to, ipu_vf v, int count) {
     }
 }
 
-IPU_INLINE void ipu_copy_halves(uint16_t *to, const uint16_t *from, int count) {
+IPU_INLINE void ipu_copy_halves(ipu_any16 *to, const ipu_any16 *from, int count) {
     for (int lane = 0; lane < count; lane++) {
         to[lane] = from[lane];
     }
@@ -121,11 +121,11 @@ IPU_INLINE void ipu_mask_store(uint8_t *to, ipu_vmask mask) {
     }
 }
 
-IPU_INLINE ipu_vu ipu_vu_load_16(const uint16_t *from) {
+IPU_INLINE ipu_vu ipu_vu_load_16(const ipu_any16 *from) {
     return (ipu_vu){from[0], from[1], from[2], from[3]};
 }
 
-IPU_INLINE void ipu_vu_store_16(uint16_t *to, ipu_vu v) {
+IPU_INLINE void ipu_vu_store_16(ipu_any16 *to, ipu_vu v) {
     for (int lane = 0; lane < IPU_LANES; lane++) {
         to[lane] = v[lane];
     }

@@ -1,0 +1,10 @@
+# The kernel tests run as they are on the best instruction set here, and again on each lesser one.
+file(GLOB kernel_tests CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/test_kernel_*.c)
+foreach(source ${kernel_tests})
+  get_filename_component(program ${source} NAME_WE)
+  foreach(isa ${instruction_sets})
+    if(NOT isa STREQUAL "avx512")
+      ipuemu_test(${program}.${isa} COMMAND ${program} ENVIRONMENT IPUEMU_ISA=${isa})
+    endif()
+  endforeach()
+endforeach()
