@@ -1,5 +1,5 @@
 /* How the back end puts regular variables and primitives on tiles. Both are a few numbers, from
- * which every element's address (layout.h) and every vertex (space.h) follow. */
+ * which every element's address (layout.h) and every vertex (tiling.h) follow. */
 #ifndef IPU_RUNTIME_PROGRAM_PLAN_H
 #define IPU_RUNTIME_PROGRAM_PLAN_H
 

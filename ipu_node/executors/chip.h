@@ -1,0 +1,37 @@
+/* What tells the two executors apart: where elements lie, and how a primitive runs. */
+#ifndef IPU_NODE_EXECUTORS_CHIP_H
+#define IPU_NODE_EXECUTORS_CHIP_H
+
+#include "runtime/program/liveness.h"
+
+/* Elements [begin, end) of a variable, consecutive from `data` on. */
+typedef struct ipu_stretch {
+    char *data;
+    int64_t begin;
+    int64_t end;
+} ipu_stretch;
+
+typedef struct ipu_chip ipu_chip;
+
+/* Each executor's own state begins with this. */
+struct ipu_chip {
+    /* The stretch that holds element `offset`. */
+    ipu_stretch (*locate)(ipu_chip *chip, int32_t variable, int64_t offset, bool for_writing);
+    ipu_status (*run_primitive)(ipu_chip *chip, const ipu_step *step, ipu_error *error);
+    /* Follows the last piece of a variable's initial values. May be NULL. */
+    void (*loaded)(ipu_chip *chip, int32_t variable);
+};
+
+typedef struct ipu_chip_setup {
+    ipu_arena *arena; /* owns the chip */
+    ipu_arena *scratch;
+    const ipu_executable *executable;
+    const ipu_image *image;
+    ipu_liveness liveness; /* in the scratch arena */
+    int threads;
+} ipu_chip_setup;
+
+ipu_chip *ipu_fused_chip_create(const ipu_chip_setup *setup);
+ipu_chip *ipu_tiled_chip_create(const ipu_chip_setup *setup);
+
+#endif

@@ -1,0 +1,153 @@
+/* What the two executors share: loading, copies, and handing compute sets to the vertex runner. */
+#include "ipu_node/executor.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "ipu_node/executors/pages.h"
+#include "ipu_node/executors/transfer.h"
+#include "ipu_node/vertices/vertices.h"
+#include "runtime/base/number.h"
+
+struct ipu_node_executor {
+    ipu_arena arena;
+    const ipu_image *image;
+    ipu_chip *chip;
+    ipu_vertex_runner *vertices;
+    char *copy_buffer;
+};
+
+static int64_t element_bytes(const ipu_node_executor *executor, int32_t variable) {
+    return (int64_t)ipu_dtype_size(executor->image->variables.items[variable].dtype);
+}
+
+static int64_t runs_bytes(const ipu_node_executor *executor, const ipu_runs *runs) {
+    return runs->count == 0
+               ? 0
+               : ipu_runs_count(runs) * element_bytes(executor, runs->items[0].variable);
+}
+
+static char *map_copy_buffer(ipu_node_executor *executor, const ipu_liveness *liveness) {
+    int64_t bytes = 0;
+    IPU_FOR_EACH (position, &liveness->positions) {
+        if (position->step->kind == IPU_STEP_COPY) {
+            bytes = ipu_max(bytes, runs_bytes(executor, &position->step->from));
+        }
+    }
+    return ipu_pages_map(&executor->arena, bytes, IPU_PAGES_SPARSE);
+}
+
+static ipu_status set_up(ipu_node_executor *executor, const ipu_executable *executable, int32_t ipu,
+                         bool on_tiles, int threads, ipu_error *error) {
+    IPU_CATCH_EXHAUSTION(
+        return ipu_fail(error, IPU_FAULT, "the host has too little memory to hold IPU %d", ipu));
+    executor->image = &executable->ipus.items[ipu];
+    ipu_chip_setup setup = {.arena = &executor->arena,
+                            .scratch = ipu_arena_child(&executor->arena),
+                            .executable = executable,
+                            .image = executor->image,
+                            .threads = threads};
+    setup.liveness = ipu_liveness_analyse(setup.scratch, executor->image);
+    executor->chip = on_tiles ? ipu_tiled_chip_create(&setup) : ipu_fused_chip_create(&setup);
+    executor->copy_buffer = map_copy_buffer(executor, &setup.liveness);
+    ipu_arena_release(setup.scratch);
+    return ipu_vertex_runner_create(&executor->arena, executable, ipu, on_tiles, threads,
+                                    &executor->vertices, error);
+}
+
+ipu_status ipu_node_executor_create(const ipu_executable *executable, int32_t ipu, bool on_tiles,
+                                    int threads, ipu_node_executor **out_executor,
+                                    ipu_error *error) {
+    ipu_node_executor *executor = calloc(1, sizeof *executor);
+    ipu_status status =
+        executor ? set_up(executor, executable, ipu, on_tiles, (int)ipu_max(threads, 1), error)
+                 : ipu_fail_memory(error);
+    if (status != IPU_OK) {
+        ipu_node_executor_destroy(executor);
+        executor = NULL;
+    }
+    *out_executor = executor;
+    return status;
+}
+
+void ipu_node_executor_destroy(ipu_node_executor *executor) {
+    if (executor) {
+        ipu_arena_release(&executor->arena);
+        free(executor);
+    }
+}
+
+static void transfer(ipu_node_executor *executor, const ipu_runs *runs, char *buffer,
+                     ipu_direction direction) {
+    IPU_FOR_EACH (run, runs) {
+        buffer = ipu_transfer_run(executor->chip, *run, element_bytes(executor, run->variable),
+                                  buffer, direction);
+    }
+}
+
+void ipu_node_executor_read(ipu_node_executor *executor, const ipu_runs *runs, void *out_elements) {
+    transfer(executor, runs, out_elements, IPU_TO_BUFFER);
+}
+
+void ipu_node_executor_write(ipu_node_executor *executor, const ipu_runs *runs,
+                             const void *elements) {
+    transfer(executor, runs, (char *)elements, IPU_FROM_BUFFER);
+}
+
+void *ipu_node_executor_span(ipu_node_executor *executor, const ipu_runs *runs, bool for_writing) {
+    const ipu_run *run = runs->items;
+    if (runs->count != 1 || run->count == 0 || (run->stride != 1 && run->count > 1)) {
+        return NULL;
+    }
+    ipu_stretch stretch =
+        executor->chip->locate(executor->chip, run->variable, run->offset, for_writing);
+    return run->offset + run->count > stretch.end
+               ? NULL
+               : stretch.data +
+                     (run->offset - stretch.begin) * element_bytes(executor, run->variable);
+}
+
+ipu_status ipu_node_executor_load(ipu_node_executor *executor, int32_t variable, int64_t offset,
+                                  int64_t count, const void *elements, ipu_error *error) {
+    const ipu_variables *variables = &executor->image->variables;
+    if (variable < 0 || (size_t)variable >= variables->count || offset < 0 || count < 0 ||
+        count > variables->items[variable].count - offset) {
+        return ipu_fail(error, IPU_INVALID,
+                        "variable %d has no room for %" PRId64 " initial values from %" PRId64
+                        " on",
+                        variable, count, offset);
+    }
+    ipu_run run = {variable, offset, count, 1};
+    ipu_node_executor_write(executor, &(ipu_runs){&run, 1, 1}, elements);
+    if (executor->chip->loaded && count > 0 && offset + count == variables->items[variable].count) {
+        executor->chip->loaded(executor->chip, variable);
+    }
+    return IPU_OK;
+}
+
+static void copy(ipu_node_executor *executor, const ipu_step *step) {
+    const void *from = ipu_node_executor_span(executor, &step->from, false);
+    void *to = from ? ipu_node_executor_span(executor, &step->to, true) : NULL;
+    if (to) {
+        memmove(to, from, (size_t)runs_bytes(executor, &step->from));
+    } else {
+        ipu_node_executor_read(executor, &step->from, executor->copy_buffer);
+        ipu_node_executor_write(executor, &step->to, executor->copy_buffer);
+    }
+}
+
+ipu_status ipu_node_executor_run(ipu_node_executor *executor, const ipu_step *step,
+                                 ipu_error *error) {
+    switch (step->kind) {
+    case IPU_STEP_PRIMITIVE:
+        return executor->chip->run_primitive(executor->chip, step, error);
+    case IPU_STEP_EXECUTE:
+        return ipu_vertex_runner_run(executor->vertices, executor, step->index, error);
+    case IPU_STEP_COPY:
+        copy(executor, step);
+        return IPU_OK;
+    default:
+        return ipu_fail(error, IPU_FAULT, "a step of kind %d does not run on the chip", step->kind);
+    }
+}
