@@ -197,7 +197,7 @@ static void place_lasting(builder *b) {
             chip->blocks[i].is_staged = true;
             chip->staging_bytes = ipu_max(chip->staging_bytes, bytes);
             chip->staged_to_come++;
-        } else if (life->always || life->last < life->first) {
+        } else if (life->always) {
             chip->blocks[i].offset = take(b, bytes)->offset;
         }
     }

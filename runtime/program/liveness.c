@@ -208,8 +208,8 @@ static void finish_lifetime(analysis *a, int32_t variable) {
     if (past->survives) {
         life->last = ipu_max(life->last, past->survives->last);
     }
-    life->always |= past->is_shared && past->may_be_old;
-    if (!life->always && past->program) {
+    life->always |= !past->program || (past->is_shared && past->may_be_old);
+    if (!life->always) {
         ipu_position *positions = a->result.positions.items;
         life->next_born = positions[life->first].born;
         life->next_dying = positions[life->last].dying;

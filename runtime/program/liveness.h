@@ -10,9 +10,9 @@
 #include "runtime/program/executable.h"
 
 typedef struct ipu_lifetime {
-    bool always; /* constant, persistent, or handed from one program to another */
+    bool always; /* constant, persistent, unused, or handed from one program to another */
     int64_t first;
-    int64_t last; /* included; less than `first` if no step uses the variable */
+    int64_t last; /* included */
     /* The next variable with the same first or last position, or -1. */
     int32_t next_born;
     int32_t next_dying;

@@ -42,6 +42,10 @@ static inline bool ipu_operand_is_late(const ipu_space *space, int operand) {
     return operand < space->output_count || operand >= space->first_extra;
 }
 
+static inline bool ipu_operand_is_read(const ipu_space *space, int operand) {
+    return operand >= space->output_count || space->kind == IPU_SCATTER;
+}
+
 /* Vertices are numbered row-major over the dimensions in this order, which follows the anchor's
  * storage so that the anchor's blocks can be numbered alike. */
 void ipu_vertex_order(const ipu_space *space, const ipu_primitive *primitive,

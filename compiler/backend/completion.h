@@ -1,0 +1,44 @@
+/* One image on its way through the back end, and the stages that complete it, in their order. */
+#ifndef IPU_COMPILER_BACKEND_COMPLETION_H
+#define IPU_COMPILER_BACKEND_COMPLETION_H
+
+#include "compiler/backend/planner.h"
+#include "runtime/program/liveness.h"
+
+typedef struct ipu_tile_buffer {
+    int64_t tile;
+    int64_t bytes;
+} ipu_tile_buffer;
+
+/* What one compute set of user vertices needs. */
+typedef struct ipu_set_needs {
+    ipu_step_cost cost;
+    IPU_VEC(ipu_tile_buffer) buffers; /* for fields that need an exchange; one for each tile */
+} ipu_set_needs;
+
+typedef struct ipu_completion {
+    ipu_arena *arena; /* the executable's */
+    ipu_arena *scratch;
+    const ipu_target *target;
+    bool half_partials;
+    ipu_image *image;
+    ipu_liveness liveness;
+    ipu_set_needs *sets;
+} ipu_completion;
+
+/* Cuts each regular variable into blocks, to suit the plans. */
+void ipu_choose_layouts(ipu_completion *c);
+
+/* Gives tiles and addresses to regular variables and plans, and starts `memory.tile_bytes`. */
+void ipu_place_regular(ipu_completion *c);
+
+/* Fills in every step's cycles, and `sets`. */
+void ipu_cost_steps(ipu_completion *c);
+
+/* Gives addresses to explicit variables and vertices' buffers, above all that is regular. */
+void ipu_place_explicit(ipu_completion *c);
+
+/* Completes `memory`, and every step's `live_bytes`. */
+void ipu_report_memory(ipu_completion *c);
+
+#endif
