@@ -5,6 +5,8 @@
 
 /* A strip this wide keeps the cache lines of a strided side alive from one row to the next. */
 #define STRIP_COLUMNS 64
+/* Rows shorter than this are mostly loop overhead, so the loops change places. */
+#define SHORT_ROW 8
 
 /* Squares are transposed as 32-bit lanes, whether elements have two bytes or four. */
 IPU_INLINE ipu_vf load_lanes(const char *from, int bytes, int count) {
@@ -15,8 +17,8 @@ IPU_INLINE ipu_vf load_lanes(const char *from, int bytes, int count) {
     if (count == IPU_LANES) {
         return (ipu_vf)ipu_vu_load_16((const ipu_any16 *)from);
     }
-    uint16_t lanes[IPU_LANES] = {0};
-    ipu_copy_halves(lanes, (const ipu_any16 *)from, count);
+    uint16_t lanes[IPU_LANES];
+    ipu_halves_to_lanes(lanes, (const ipu_any16 *)from, count);
     return (ipu_vf)ipu_vu_load_16(lanes);
 }
 
@@ -30,7 +32,7 @@ IPU_INLINE void store_lanes(char *to, ipu_vf v, int bytes, int count) {
     } else {
         uint16_t lanes[IPU_LANES];
         ipu_vu_store_16(lanes, (ipu_vu)v);
-        ipu_copy_halves((ipu_any16 *)to, lanes, count);
+        ipu_halves_from_lanes((ipu_any16 *)to, lanes, count);
     }
 }
 
@@ -73,6 +75,21 @@ IPU_INLINE void fill_row(char *to, const char *from, int bytes, int64_t columns)
     }
 }
 
+IPU_INLINE void copy_elements(char *to, int64_t to_pitch, int64_t to_step, const char *from,
+                              int64_t from_pitch, int64_t from_step, int bytes, int64_t rows,
+                              int64_t columns) {
+    for (int64_t first = 0; first < columns; first += STRIP_COLUMNS) {
+        int64_t end = ipu_min(first + STRIP_COLUMNS, columns);
+        for (int64_t row = 0; row < rows; row++) {
+#pragma GCC unroll 4
+            for (int64_t column = first; column < end; column++) {
+                memcpy(to + row * to_pitch + column * to_step,
+                       from + row * from_pitch + column * from_step, bytes);
+            }
+        }
+    }
+}
+
 IPU_INLINE void copy_strided(const ipu_block *to, const ipu_block *from, int bytes, int64_t rows,
                              int64_t columns) {
     char *target = to->data;
@@ -87,21 +104,19 @@ IPU_INLINE void copy_strided(const ipu_block *to, const ipu_block *from, int byt
         }
         return;
     }
-    bool transposes = (bytes == 2 || bytes == 4) && to_step == bytes && from_pitch == bytes &&
-                      ipu_min(rows, IPU_LANES) * ipu_min(columns, IPU_LANES) >= 3 * IPU_LANES;
-    for (int64_t first = 0; first < columns; first += STRIP_COLUMNS) {
-        int64_t end = ipu_min(first + STRIP_COLUMNS, columns);
-        if (transposes) {
+    bool fills_squares =
+        3 * ipu_min(rows, IPU_LANES) * ipu_min(columns, IPU_LANES) > IPU_LANES * IPU_LANES;
+    if ((bytes == 2 || bytes == 4) && to_step == bytes && from_pitch == bytes && fills_squares) {
+        for (int64_t first = 0; first < columns; first += STRIP_COLUMNS) {
             transpose_strip(target + first * to_step, to_pitch, source + first * from_step,
-                            from_step, bytes, rows, end - first);
-            continue;
+                            from_step, bytes, rows, ipu_min(STRIP_COLUMNS, columns - first));
         }
-        for (int64_t row = 0; row < rows; row++) {
-            for (int64_t column = first; column < end; column++) {
-                memcpy(target + row * to_pitch + column * to_step,
-                       source + row * from_pitch + column * from_step, bytes);
-            }
-        }
+    } else if (columns < SHORT_ROW && rows > columns) {
+        copy_elements(target, to_step, to_pitch, source, from_step, from_pitch, bytes, columns,
+                      rows);
+    } else {
+        copy_elements(target, to_pitch, to_step, source, from_pitch, from_step, bytes, rows,
+                      columns);
     }
 }
 

@@ -20,36 +20,46 @@ static int arity_of(const ipu_term *term) {
     return arities[term->op];
 }
 
+_Static_assert(IPU_MAX_TERMS < 64, "sets of terms and of slots are words");
+
+static uint64_t bit(int index) {
+    return UINT64_C(1) << index;
+}
+
 /* Going backwards, a term takes a slot at its last use and gives it up where it is made. A constant
  * is spread out once for all chunks, so it has a slot to itself. Returns the number of slots. */
-static int assign_slots(const ipu_expr *expr, ipu_term_place *places) {
-    uint64_t live = 1;
-    uint64_t used = 1;
-    places[expr->count - 1] = (ipu_term_place){0, true};
+static int assign_slots(ipu_evaluator *evaluator, const ipu_expr *expr) {
+    uint64_t live = bit(0);
+    uint64_t used = live;
+    uint64_t needed = bit(expr->count - 1);
+    evaluator->slots[expr->count - 1] = 0;
     for (int t = expr->count - 1; t >= 0; t--) {
         const ipu_term *term = &expr->terms[t];
-        if (!places[t].is_needed || term->op == IPU_EXPR_CONSTANT) {
+        if (!(needed & bit(t)) || term->op == IPU_EXPR_CONSTANT) {
             continue;
         }
         for (int a = 0; a < arity_of(term); a++) {
             int argument = term->arguments[a];
-            if (!places[argument].is_needed) {
+            if (!(needed & bit(argument))) {
                 bool is_constant = expr->terms[argument].op == IPU_EXPR_CONSTANT;
                 int slot = __builtin_ctzll(~(is_constant ? used : live));
-                places[argument] = (ipu_term_place){(uint8_t)slot, true};
-                live |= UINT64_C(1) << slot;
+                evaluator->slots[argument] = (uint8_t)slot;
+                needed |= bit(argument);
+                live |= bit(slot);
                 used |= live;
             }
         }
-        live &= ~(UINT64_C(1) << places[t].slot);
+        live &= ~bit(evaluator->slots[t]);
     }
+    evaluator->needed = needed;
     return __builtin_ctzll(~used);
 }
 
 void ipu_evaluator_prepare(ipu_evaluator *evaluator, const ipu_primitive *primitive,
                            ipu_dtype result_dtype) {
     const ipu_expr *expr = &primitive->expr;
-    *evaluator = (ipu_evaluator){primitive, result_dtype};
+    evaluator->primitive = primitive;
+    evaluator->result_dtype = result_dtype;
     if (expr->count < 2) {
         return;
     }
@@ -57,7 +67,7 @@ void ipu_evaluator_prepare(ipu_evaluator *evaluator, const ipu_primitive *primit
     for (int t = 0; t < expr->count; t++) {
         widest = (int)ipu_max(widest, ipu_element_bytes(expr->terms[t].dtype));
     }
-    int slots = assign_slots(expr, evaluator->places);
+    int slots = assign_slots(evaluator, expr);
     int elements = IPU_OPERATION_ELEMENTS;
     while (elements * widest * slots > POOL_BYTES) {
         elements /= 2;
@@ -92,8 +102,7 @@ typedef struct chunk {
 
 static ipu_block slot_of(evaluation *state, int t, const chunk *part) {
     const ipu_evaluator *evaluator = state->evaluator;
-    return (ipu_block){state->pool + evaluator->places[t].slot * evaluator->slot_bytes,
-                       part->columns, 1};
+    return (ipu_block){state->pool + evaluator->slots[t] * evaluator->slot_bytes, part->columns, 1};
 }
 
 static void load_leaf(evaluation *state, const ipu_term *term, int t, const chunk *part) {
@@ -120,15 +129,13 @@ static void evaluate_chunk(evaluation *state, const chunk *part) {
     ipu_dtype out_dtype = evaluator->primitive->operands[0].dtype;
     ipu_block out = ipu_block_from(state->operands[0], out_dtype, part->row, part->column);
     bool writes_directly = out.column_stride == 1 && out_dtype == terms[last].dtype;
-    ipu_operation operation;
+    ipu_block_op operation;
     operation.rows = part->rows;
     operation.columns = part->columns;
-    for (int t = 0; t <= last; t++) {
+    for (uint64_t left = evaluator->needed; left != 0; left &= left - 1) {
+        int t = __builtin_ctzll(left);
         const ipu_term *term = &terms[t];
         int arity = arity_of(term);
-        if (!evaluator->places[t].is_needed) {
-            continue;
-        }
         if (arity == 0) {
             load_leaf(state, term, t, part);
             continue;
@@ -137,10 +144,10 @@ static void evaluate_chunk(evaluation *state, const chunk *part) {
         operation.dtype = term->dtype;
         operation.argument_dtype = terms[term->arguments[0]].dtype;
         for (int a = 0; a < arity; a++) {
-            operation.arguments[a] = state->values[term->arguments[a]];
+            operation.arguments[a] = &state->values[term->arguments[a]];
         }
-        operation.out = t == last && writes_directly ? out : slot_of(state, t, part);
-        state->values[t] = operation.out;
+        state->values[t] = slot_of(state, t, part);
+        operation.out = t == last && writes_directly ? &out : &state->values[t];
         evaluator->operate(&operation);
     }
     if (!writes_directly) {

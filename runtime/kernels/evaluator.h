@@ -5,12 +5,6 @@
 #include "runtime/kernels/operation.h"
 #include "runtime/program/primitive.h"
 
-/* What the evaluator has worked out about a term. */
-typedef struct ipu_term_place {
-    uint8_t slot;   /* the buffer for its values, shared with terms that are never live with it */
-    bool is_needed; /* by the last term */
-} ipu_term_place;
-
 /* Lives on the caller's stack and needs no release. Once prepared it is only read, so threads may
  * share it. */
 typedef struct ipu_evaluator {
@@ -19,7 +13,8 @@ typedef struct ipu_evaluator {
     ipu_operate *operate;
     int slot_elements;
     int slot_bytes;
-    ipu_term_place places[IPU_MAX_TERMS];
+    uint64_t needed;              /* a bit for each term that the last one depends on */
+    uint8_t slots[IPU_MAX_TERMS]; /* terms that are never live together share a buffer */
 } ipu_evaluator;
 
 /* `result_dtype` is the type of the primitive's own result: the accumulator type. */

@@ -22,7 +22,7 @@ static void build(ipu_loops *loops, const ipu_primitive *primitive, const ipu_sh
     int depth = 0;
     loops->operand_count = primitive->operand_count;
     loops->count = 1;
-    loops->levels[0] = loops->levels[1] = (ipu_loop){.size = 1};
+
     for (int d = 0; d < dim_count; d++) {
         int64_t size = shape->dims[dims[d]];
         loops->count *= size;
@@ -36,7 +36,11 @@ static void build(ipu_loops *loops, const ipu_primitive *primitive, const ipu_sh
             loop->strides[i] = stride_of(&primitive->operands[i], dims[d]);
         }
     }
-    loops->depth = depth < 2 ? 2 : depth;
+    for (; depth < 2; depth++) {
+        loops->levels[depth].size = 1;
+        ipu_offsets_clear(loops->levels[depth].strides);
+    }
+    loops->depth = depth;
 }
 
 static int list_dims(const ipu_shape *shape, int begin, int end, int *out_dims) {

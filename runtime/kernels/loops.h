@@ -2,6 +2,8 @@
 #ifndef IPU_RUNTIME_KERNELS_LOOPS_H
 #define IPU_RUNTIME_KERNELS_LOOPS_H
 
+#include <string.h>
+
 #include "runtime/kernels/block.h"
 #include "runtime/kernels/kernels.h"
 
@@ -26,6 +28,13 @@ void ipu_loops_in_order(ipu_loops *loops, const ipu_primitive *primitive, int le
 void ipu_loops_by_storage(ipu_loops *loops, const ipu_primitive *primitive, int leader, int begin,
                           int end);
 
+/* Zeroes a number for each operand. In halves, since for the whole GCC chooses a string
+ * instruction that is slow to start. */
+static inline void ipu_offsets_clear(int64_t offsets[IPU_MAX_OPERANDS]) {
+    memset(offsets, 0, IPU_MAX_OPERANDS / 2 * sizeof *offsets);
+    memset(offsets + IPU_MAX_OPERANDS / 2, 0, (IPU_MAX_OPERANDS + 1) / 2 * sizeof *offsets);
+}
+
 /* Moves each operand's offset on to iteration `index` of the levels from `first_level` out. */
 static inline void ipu_loops_advance(const ipu_loops *loops, int first_level, int64_t index,
                                      int64_t *offsets) {
@@ -42,9 +51,7 @@ static inline void ipu_loops_advance(const ipu_loops *loops, int first_level, in
  * one that starts at iteration `begin`, and returns its length: at most `limit`. */
 static inline int64_t ipu_loops_batch(const ipu_loops *loops, int64_t begin, int64_t limit,
                                       int64_t *out_offsets) {
-    for (int i = 0; i < loops->operand_count; i++) {
-        out_offsets[i] = 0;
-    }
+    ipu_offsets_clear(out_offsets);
     ipu_loops_advance(loops, 0, begin, out_offsets);
     int64_t size = loops->levels[0].size;
     int64_t left = size - (begin < size ? begin : begin % size);

@@ -56,12 +56,23 @@ static void map_pieces(void *context, int64_t begin, int64_t end, int thread) {
         int64_t band = piece / job->pieces_across;
         int64_t column = piece % job->pieces_across * job->piece_columns;
         int64_t row = band % job->pieces_down * job->piece_rows;
-        int64_t offsets[IPU_MAX_OPERANDS] = {0};
+        int64_t offsets[IPU_MAX_OPERANDS];
+        ipu_offsets_clear(offsets);
         ipu_loops_advance(&job->loops, 0, column, offsets);
         ipu_loops_advance(&job->loops, 1, band / job->pieces_down * levels[1].size + row, offsets);
         map_block(job, offsets, ipu_min(job->piece_rows, levels[1].size - row),
                   ipu_min(job->piece_columns, levels[0].size - column));
     }
+}
+
+static int64_t cost_per_element(const ipu_expr *expr) {
+    int64_t cost = 0;
+    for (int t = 0; t < expr->count; t++) {
+        ipu_expr_op op = expr->terms[t].op;
+        bool is_elementary = op >= IPU_EXPR_SQRT && op <= IPU_EXPR_GELU_TANH;
+        cost += is_elementary ? 4 : ipu_expr_op_arity(op) > 0;
+    }
+    return ipu_max(cost, 1);
 }
 
 void ipu_map_run(const ipu_kernel_call *call) {
@@ -83,6 +94,6 @@ void ipu_map_run(const ipu_kernel_call *call) {
     job.pieces_across = ipu_ceil_div(columns, job.piece_columns);
     job.pieces_down = ipu_ceil_div(rows, job.piece_rows);
     int64_t pieces = job.loops.count / (rows * columns) * job.pieces_down * job.pieces_across;
-    int64_t cost = job.loops.count / pieces * ipu_ceil_div(primitive->expr.count, 3);
+    int64_t cost = job.loops.count / pieces * cost_per_element(&primitive->expr);
     ipu_parallel_for(call->threads, pieces, cost, map_pieces, &job);
 }

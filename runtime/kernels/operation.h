@@ -10,17 +10,17 @@
 
 /* Any op but a leaf, on at most IPU_OPERATION_ELEMENTS. Every column stride is 1. `out` may be
  * exactly one of the arguments. */
-typedef struct ipu_operation {
+typedef struct ipu_block_op {
     ipu_expr_op op;
     ipu_dtype dtype;
     ipu_dtype argument_dtype; /* of the first */
     int64_t rows;
     int64_t columns;
-    ipu_block out;
-    ipu_block arguments[3];
-} ipu_operation;
+    const ipu_block *out;
+    const ipu_block *arguments[3];
+} ipu_block_op;
 
-typedef void ipu_operate(const ipu_operation *operation);
+typedef void ipu_operate(const ipu_block_op *operation);
 IPU_ISA_DECLARE(ipu_operate, ipu_operate);
 
 /* For ops that have no vector code: these compute in float64 and in int64. */
@@ -37,8 +37,8 @@ static inline ipu_expr_op ipu_reduction_op(ipu_reduction reduction) {
 /* to = reduction(to, from), under the rules of an operation. */
 static inline void ipu_block_combine(ipu_reduction reduction, ipu_dtype dtype, ipu_block to,
                                      ipu_block from, int64_t rows, int64_t columns) {
-    ipu_operation operation = {
-        ipu_reduction_op(reduction), dtype, dtype, rows, columns, to, {to, from}};
+    ipu_block_op operation = {
+        ipu_reduction_op(reduction), dtype, dtype, rows, columns, &to, {&to, &from}};
     IPU_ISA_CHOOSE(ipu_operate)(&operation);
 }
 

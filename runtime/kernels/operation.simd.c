@@ -7,8 +7,9 @@
 
 #define UNARY_OPS(X)                                                                               \
     X(NEG)                                                                                         \
-    X(ABS) X(SIGN) X(RELU) X(FLOOR) X(CEIL) X(ROUND) X(SQRT) X(EXP) X(EXPM1) X(LOG) X(LOG1P)       \
-        X(TANH) X(ERF) X(SIGMOID) X(GELU) X(GELU_TANH)
+    X(ABS)                                                                                         \
+    X(SIGN) X(RELU) X(FLOOR) X(CEIL) X(ROUND) X(SQRT) X(EXP) X(EXPM1) X(LOG) X(LOG1P) X(TANH)      \
+        X(ERF) X(SIGMOID) X(GELU) X(GELU_TANH)
 #define BINARY_OPS(X)                                                                              \
     X(ADD) X(SUB) X(MUL) X(DIV) X(POW) X(MIN) X(MAX) X(EQUAL) X(LESS) X(LESS_EQUAL)
 
@@ -125,11 +126,11 @@ IPU_INLINE void float_row(ipu_expr_op op, ipu_dtype dtype, void *out, const void
     }
 }
 
-IPU_INLINE void float_rows(const ipu_operation *operation, ipu_expr_op op, int arity,
+IPU_INLINE void float_rows(const ipu_block_op *operation, ipu_expr_op op, int arity,
                            ipu_dtype dtype) {
-    ipu_block out = operation->out;
-    ipu_block a = operation->arguments[0];
-    ipu_block b = operation->arguments[arity - 1];
+    ipu_block out = *operation->out;
+    ipu_block a = *operation->arguments[0];
+    ipu_block b = *operation->arguments[arity - 1];
     int64_t rows = operation->rows;
     int64_t columns = operation->columns;
     for (int64_t row = 0; row < rows; row++) {
@@ -141,7 +142,7 @@ IPU_INLINE void float_rows(const ipu_operation *operation, ipu_expr_op op, int a
 }
 
 #define DEFINE_FLOAT_OP(name, arity)                                                               \
-    static void float_##name(const ipu_operation *operation) {                                     \
+    static void float_##name(const ipu_block_op *operation) {                                      \
         if (operation->argument_dtype == IPU_FLOAT32) {                                            \
             float_rows(operation, IPU_EXPR_##name, arity, IPU_FLOAT32);                            \
         } else if (operation->argument_dtype == IPU_FLOAT16) {                                     \
@@ -164,14 +165,14 @@ IPU_INLINE void *row_of(const ipu_block *block, ipu_dtype dtype, int64_t row) {
 }
 
 /* `dtype` only gives the size: a selection keeps every bit. */
-IPU_INLINE void select_rows(const ipu_operation *operation, ipu_dtype dtype) {
+IPU_INLINE void select_rows(const ipu_block_op *operation, ipu_dtype dtype) {
     int64_t bytes = ipu_element_bytes(dtype);
     int64_t columns = operation->columns;
     for (int64_t row = 0; row < operation->rows; row++) {
-        const uint8_t *conditions = row_of(&operation->arguments[0], IPU_BOOL, row);
-        const char *a = row_of(&operation->arguments[1], dtype, row);
-        const char *b = row_of(&operation->arguments[2], dtype, row);
-        char *out = row_of(&operation->out, dtype, row);
+        const uint8_t *conditions = row_of(operation->arguments[0], IPU_BOOL, row);
+        const char *a = row_of(operation->arguments[1], dtype, row);
+        const char *b = row_of(operation->arguments[2], dtype, row);
+        char *out = row_of(operation->out, dtype, row);
         int64_t i = 0;
         for (; bytes == 4 && i + IPU_LANES <= columns; i += IPU_LANES) {
             ipu_vf x = ipu_vf_load((const float *)a + i);
@@ -190,7 +191,7 @@ IPU_INLINE void select_rows(const ipu_operation *operation, ipu_dtype dtype) {
     }
 }
 
-static void select_any(const ipu_operation *operation) {
+static void select_any(const ipu_block_op *operation) {
     switch (ipu_element_bytes(operation->dtype)) {
     case 1:
         select_rows(operation, IPU_UINT8);
@@ -207,14 +208,14 @@ static void select_any(const ipu_operation *operation) {
 }
 
 /* Bitwise logic is the same for every width, so it goes by bytes. */
-IPU_INLINE void logic_rows(const ipu_operation *operation, ipu_expr_op op) {
+IPU_INLINE void logic_rows(const ipu_block_op *operation, ipu_expr_op op) {
     ipu_dtype dtype = operation->dtype;
     int64_t bytes = operation->columns * ipu_element_bytes(dtype);
     uint8_t ones = dtype == IPU_BOOL ? 1 : UINT8_MAX;
     for (int64_t row = 0; row < operation->rows; row++) {
-        const uint8_t *a = row_of(&operation->arguments[0], dtype, row);
-        const uint8_t *b = row_of(&operation->arguments[op != IPU_EXPR_NOT], dtype, row);
-        uint8_t *out = row_of(&operation->out, dtype, row);
+        const uint8_t *a = row_of(operation->arguments[0], dtype, row);
+        const uint8_t *b = row_of(operation->arguments[op != IPU_EXPR_NOT], dtype, row);
+        uint8_t *out = row_of(operation->out, dtype, row);
         for (int64_t i = 0; i < bytes; i++) {
             out[i] = op == IPU_EXPR_AND   ? a[i] & b[i]
                      : op == IPU_EXPR_OR  ? a[i] | b[i]
@@ -224,7 +225,7 @@ IPU_INLINE void logic_rows(const ipu_operation *operation, ipu_expr_op op) {
     }
 }
 
-static void logic(const ipu_operation *operation) {
+static void logic(const ipu_block_op *operation) {
     switch (operation->op) {
     case IPU_EXPR_AND:
         logic_rows(operation, IPU_EXPR_AND);
@@ -240,10 +241,10 @@ static void logic(const ipu_operation *operation) {
     }
 }
 
-static void cast(const ipu_operation *operation) {
+static void cast(const ipu_block_op *operation) {
     ipu_dtype from = operation->op == IPU_EXPR_CAST ? operation->argument_dtype : operation->dtype;
-    if (from != operation->dtype || operation->out.data != operation->arguments[0].data) {
-        ipu_block_convert(operation->out, operation->dtype, operation->arguments[0], from,
+    if (from != operation->dtype || operation->out->data != operation->arguments[0]->data) {
+        ipu_block_convert(*operation->out, operation->dtype, *operation->arguments[0], from,
                           operation->rows, operation->columns);
     }
 }
@@ -254,7 +255,7 @@ static ipu_operate *const any_type_ops[IPU_EXPR_OP_COUNT] = {
     [IPU_EXPR_XOR] = logic,
 };
 
-void IPU_ISA_SYMBOL(ipu_operate)(const ipu_operation *operation) {
+void IPU_ISA_SYMBOL(ipu_operate)(const ipu_block_op *operation) {
     if (float_ops[operation->op] && ipu_dtype_is_narrow_float(operation->argument_dtype)) {
         float_ops[operation->op](operation);
     } else if (any_type_ops[operation->op]) {

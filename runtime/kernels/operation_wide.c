@@ -9,17 +9,17 @@
     }                                                                                              \
     break
 
-static void widen(const ipu_operation *operation, ipu_dtype dtype, void *out_a, void *out_b) {
+static void widen(const ipu_block_op *operation, ipu_dtype dtype, void *out_a, void *out_b) {
     void *targets[] = {out_a, out_b};
     for (int i = 0; i < (ipu_expr_op_arity(operation->op) == 2 ? 2 : 1); i++) {
         ipu_block_convert((ipu_block){targets[i], operation->columns, 1}, dtype,
-                          operation->arguments[i], operation->argument_dtype, operation->rows,
+                          *operation->arguments[i], operation->argument_dtype, operation->rows,
                           operation->columns);
     }
 }
 
-static void narrow(const ipu_operation *operation, ipu_dtype dtype, void *values) {
-    ipu_block_convert(operation->out, operation->dtype, (ipu_block){values, operation->columns, 1},
+static void narrow(const ipu_block_op *operation, ipu_dtype dtype, void *values) {
+    ipu_block_convert(*operation->out, operation->dtype, (ipu_block){values, operation->columns, 1},
                       dtype, operation->rows, operation->columns);
 }
 
@@ -61,7 +61,7 @@ static double (*const unary_functions[IPU_EXPR_OP_COUNT])(double) = {
     [IPU_EXPR_SIGMOID] = sigmoid, [IPU_EXPR_GELU] = gelu,   [IPU_EXPR_GELU_TANH] = gelu_tanh,
 };
 
-void ipu_operate_on_doubles(const ipu_operation *operation) {
+void ipu_operate_on_doubles(const ipu_block_op *operation) {
     double a[IPU_OPERATION_ELEMENTS];
     double b[IPU_OPERATION_ELEMENTS];
     int64_t count = operation->rows * operation->columns;
@@ -151,7 +151,7 @@ static uint64_t split_mix(uint64_t seed, uint64_t index) {
     return bits ^ (bits >> 31);
 }
 
-static void draw_random(const ipu_operation *operation, const uint64_t *keys,
+static void draw_random(const ipu_block_op *operation, const uint64_t *keys,
                         const uint64_t *counters) {
     float values[IPU_OPERATION_ELEMENTS];
     for (int64_t i = 0; i < operation->rows * operation->columns; i++) {
@@ -160,7 +160,7 @@ static void draw_random(const ipu_operation *operation, const uint64_t *keys,
     narrow(operation, IPU_FLOAT32, values);
 }
 
-void ipu_operate_on_integers(const ipu_operation *operation) {
+void ipu_operate_on_integers(const ipu_block_op *operation) {
     uint64_t a[IPU_OPERATION_ELEMENTS];
     uint64_t b[IPU_OPERATION_ELEMENTS];
     int64_t count = operation->rows * operation->columns;

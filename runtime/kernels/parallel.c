@@ -2,8 +2,8 @@
 
 #include <omp.h>
 
-/* About four microseconds: several times the cost of waking a thread. */
-#define MIN_COST_PER_THREAD 16384.0
+/* A few microseconds: several times the cost of handing work to a thread that is spinning. */
+#define MIN_COST_PER_THREAD 32768.0
 
 void ipu_parallel_for(int threads, int64_t count, int64_t item_cost, ipu_parallel_body *body,
                       void *context) {

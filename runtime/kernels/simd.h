@@ -8,7 +8,9 @@
  *   ipu_first_lanes(count)       a mask
  *   ipu_vf_load_part(from, count), ipu_vf_store_part(to, v, count)
  *       touch only the first `count` lanes, from 0 to IPU_LANES; other lanes load as zero
- *   ipu_vf_load_half(from), ipu_vf_store_half(to, v), ipu_copy_halves(to, from, count)
+ *   ipu_vf_load_half(from), ipu_vf_store_half(to, v)
+ *   ipu_halves_to_lanes(lanes, from, count), ipu_halves_from_lanes(to, lanes, count)
+ *       the same for 16-bit elements, by way of an array of IPU_LANES
  *   ipu_vf_fma(a, b, c)          a * b + c, rounded once wherever the processor can
  *   ipu_vf_min(a, b), ipu_vf_max(a, b)      give b if either is NaN
  *   ipu_vf_sqrt(v), ipu_vf_floor(v), ipu_vf_ceil(v), ipu_vf_round(v)
@@ -122,8 +124,8 @@ IPU_INLINE ipu_vf ipu_vf_load_part_as(ipu_dtype dtype, const void *data, int64_t
     if (dtype == IPU_FLOAT32) {
         return ipu_vf_load_part((const float *)data + index, count);
     }
-    uint16_t lanes[IPU_LANES] = {0};
-    ipu_copy_halves(lanes, (const uint16_t *)data + index, count);
+    uint16_t lanes[IPU_LANES];
+    ipu_halves_to_lanes(lanes, (const uint16_t *)data + index, count);
     return ipu_vf_load_as(dtype, lanes, 0);
 }
 
@@ -135,7 +137,7 @@ IPU_INLINE void ipu_vf_store_part_as(ipu_dtype dtype, void *data, int64_t index,
     }
     uint16_t lanes[IPU_LANES];
     ipu_vf_store_as(dtype, lanes, 0, v);
-    ipu_copy_halves((uint16_t *)data + index, lanes, count);
+    ipu_halves_from_lanes((uint16_t *)data + index, lanes, count);
 }
 
 #endif

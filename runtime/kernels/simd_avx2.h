@@ -28,9 +28,17 @@ IPU_INLINE void ipu_vf_store_part(ipu_any32 *to, ipu_vf v, int count) {
     _mm256_maskstore_ps(to, (__m256i)ipu_first_lanes(count), v);
 }
 
-IPU_INLINE void ipu_copy_halves(ipu_any16 *to, const ipu_any16 *from, int count) {
-    for (int lane = 0; lane < count; lane++) {
-        to[lane] = from[lane];
+IPU_INLINE void ipu_halves_to_lanes(uint16_t *lanes, const ipu_any16 *from, int count) {
+    for (int lane = 0; lane < IPU_LANES; lane++) {
+        lanes[lane] = lane < count ? from[lane] : 0;
+    }
+}
+
+IPU_INLINE void ipu_halves_from_lanes(ipu_any16 *to, const uint16_t *lanes, int count) {
+    for (int lane = 0; lane < IPU_LANES; lane++) {
+        if (lane < count) {
+            to[lane] = lanes[lane];
+        }
     }
 }
 

@@ -28,9 +28,12 @@ IPU_INLINE void ipu_vf_store_part(ipu_any32 *to, ipu_vf v, int count) {
     _mm512_mask_storeu_ps(to, ipu_first_lanes(count), v);
 }
 
-IPU_INLINE void ipu_copy_halves(ipu_any16 *to, const ipu_any16 *from, int count) {
-    ipu_vmask mask = ipu_first_lanes(count);
-    _mm256_mask_storeu_epi16(to, mask, _mm256_maskz_loadu_epi16(mask, from));
+IPU_INLINE void ipu_halves_to_lanes(uint16_t *lanes, const ipu_any16 *from, int count) {
+    _mm256_storeu_si256((void *)lanes, _mm256_maskz_loadu_epi16(ipu_first_lanes(count), from));
+}
+
+IPU_INLINE void ipu_halves_from_lanes(ipu_any16 *to, const uint16_t *lanes, int count) {
+    _mm256_mask_storeu_epi16(to, ipu_first_lanes(count), _mm256_loadu_si256((const void *)lanes));
 }
 
 IPU_INLINE ipu_vf ipu_vf_load_half(const uint16_t *from) {

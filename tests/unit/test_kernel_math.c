@@ -37,7 +37,7 @@ static double reference(ipu_expr_op op, double a, double b) {
     case IPU_EXPR_SIGMOID:
         return logistic(a);
     case IPU_EXPR_GELU:
-        return a * (erfc(-a / sqrt(2)) / 2);
+        return (double)(a * (erfcl(-a / sqrtl(2)) / 2));
     case IPU_EXPR_GELU_TANH:
         return a * logistic(2 * gelu_tanh_argument(a));
     case IPU_EXPR_ADD:
