@@ -9,6 +9,24 @@
 #define IPU_UNROLLED(index, count)                                                                 \
     _Pragma("GCC unroll 32") for (int index = 0; index < (count); index++)
 
+IPU_INLINE void ipu_sink_prefetch_block(const ipu_block *block, int rows, int vectors,
+                                        int64_t row) {
+    const float *first = (const float *)block->data + row * block->row_stride;
+    IPU_UNROLLED(r, rows) {
+        IPU_UNROLLED(line, (vectors * IPU_LANES + 15) / 16) {
+            __builtin_prefetch(first + r * block->row_stride + line * 16);
+        }
+    }
+}
+
+IPU_INLINE void ipu_sink_prefetch(const ipu_sink *sink, int rows, int vectors, int64_t row) {
+    for (int i = 0; i < sink->addend_count; i++) {
+        if (sink->addends[i].row_stride != 0) {
+            ipu_sink_prefetch_block(&sink->addends[i], rows, vectors, row);
+        }
+    }
+}
+
 /* `sums` is `rows` by `vectors`, and belongs at `row` and `column` of the sink's blocks. Each row's
  * last vector has `last_lanes` lanes. */
 IPU_INLINE void ipu_sink_write(const ipu_sink *sink, ipu_vf *sums, int rows, int vectors,
