@@ -104,8 +104,7 @@ static void lower_prelu(ipu_lowering *l, ipu_op *op) {
 
 static void lower_shrink(ipu_lowering *l, ipu_op *op) {
     ipu_dtype dtype = op->inputs[0].dtype;
-    ipu_value x = ipu_cast(l, op->inputs[0],
-                           ipu_dtype_is_float(dtype) ? ipu_dtype_accumulator(dtype) : IPU_FLOAT64);
+    ipu_value x = ipu_as_real(l, op->inputs[0]);
     double bias = ipu_attribute_float(op, "bias", 0);
     double threshold = ipu_attribute_float(op, "lambd", 0.5);
     ipu_value lowered = ipu_with(l, IPU_EXPR_SUB, x, bias);

@@ -1,6 +1,7 @@
 #include "compiler/ops/common.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 ipu_value ipu_float_input(const ipu_op *op, size_t index) {
     ipu_value value = ipu_input(op, index);
@@ -35,19 +36,19 @@ ipu_value ipu_scalar_input(const ipu_op *op, size_t index) {
     return ipu_reshape(op->lowering, value, IPU_SCALAR);
 }
 
-void ipu_require_rank(ipu_lowering *l, ipu_value value, const char *name, int rank) {
+void ipu_expect_rank(ipu_lowering *l, ipu_value value, const char *name, int rank) {
     IPU_REQUIRE(l, !ipu_is_present(value) || value.shape.rank == rank,
                 "%s must have rank %d, but its shape is %s", name, rank,
                 ipu_shape_label(&value.shape).text);
 }
 
-void ipu_require_min_rank(ipu_lowering *l, ipu_value value, const char *name, int rank) {
+void ipu_expect_min_rank(ipu_lowering *l, ipu_value value, const char *name, int rank) {
     IPU_REQUIRE(l, !ipu_is_present(value) || value.shape.rank >= rank,
                 "%s must have rank %d or more, but its shape is %s", name, rank,
                 ipu_shape_label(&value.shape).text);
 }
 
-void ipu_require_shape(ipu_lowering *l, ipu_value value, const char *name, ipu_shape shape) {
+void ipu_expect_shape(ipu_lowering *l, ipu_value value, const char *name, ipu_shape shape) {
     IPU_REQUIRE(l, !ipu_is_present(value) || ipu_shape_equal(&value.shape, &shape),
                 "%s must have shape %s, not %s", name, ipu_shape_label(&shape).text,
                 ipu_shape_label(&value.shape).text);
@@ -121,6 +122,15 @@ ipu_value ipu_int_table(ipu_lowering *l, const int64_t *items, ipu_shape shape) 
     ipu_value table = ipu_table(l, IPU_INT64, shape, &elements);
     for (int64_t i = 0, count = ipu_count(table); i < count; i++) {
         ((int64_t *)elements)[i] = items[i];
+    }
+    return table;
+}
+
+ipu_value ipu_float_table(ipu_lowering *l, ipu_doubles list) {
+    void *elements;
+    ipu_value table = ipu_table(l, IPU_FLOAT32, IPU_SHAPE((int64_t)list.count), &elements);
+    for (size_t i = 0; i < list.count; i++) {
+        ((float *)elements)[i] = (float)list.items[i];
     }
     return table;
 }
@@ -203,6 +213,18 @@ ipu_value ipu_pad_axis(ipu_lowering *l, ipu_value value, int axis, int64_t befor
     ipu_shape shape = value.shape;
     shape.dims[axis] = size;
     return ipu_embed(l, value, shape, offsets, NULL, ipu_scalar(l, value.dtype, 0));
+}
+
+ipu_value ipu_as_real(ipu_lowering *l, ipu_value x) {
+    return ipu_dtype_is_float(x.dtype) ? ipu_widen(l, x) : ipu_cast(l, x, IPU_FLOAT64);
+}
+
+ipu_value ipu_saturate(ipu_lowering *l, ipu_value value, ipu_dtype dtype) {
+    int bits = 8 * (int)ipu_dtype_size(dtype);
+    bool is_signed = ipu_dtype_is_signed_integer(dtype);
+    double end = ldexp(1, bits - is_signed);
+    value = bits > 16 ? ipu_cast(l, value, IPU_FLOAT64) : value;
+    return ipu_cast(l, ipu_clip(l, value, is_signed ? -end : 0, end - 1), dtype);
 }
 
 ipu_value ipu_scaled(ipu_lowering *l, ipu_value value, double factor) {

@@ -12,9 +12,9 @@ ipu_value ipu_typed_input(const ipu_op *op, size_t index, ipu_dtype dtype);
 ipu_value ipu_scalar_input(const ipu_op *op, size_t index); /* one element, given rank 0 */
 
 /* `name` is the specification's, for the message. An absent value passes. */
-void ipu_require_rank(ipu_lowering *l, ipu_value value, const char *name, int rank);
-void ipu_require_min_rank(ipu_lowering *l, ipu_value value, const char *name, int rank);
-void ipu_require_shape(ipu_lowering *l, ipu_value value, const char *name, ipu_shape shape);
+void ipu_expect_rank(ipu_lowering *l, ipu_value value, const char *name, int rank);
+void ipu_expect_min_rank(ipu_lowering *l, ipu_value value, const char *name, int rank);
+void ipu_expect_shape(ipu_lowering *l, ipu_value value, const char *name, ipu_shape shape);
 
 /* A single number that must be known at compile time. */
 int64_t ipu_input_int(const ipu_op *op, size_t index);
@@ -42,6 +42,7 @@ void ipu_read_axes(ipu_lowering *l, ipu_ints axes, size_t count, int rank,
                    int out_axes[IPU_MAX_RANK]);
 
 ipu_value ipu_int_table(ipu_lowering *l, const int64_t *items, ipu_shape shape);
+ipu_value ipu_float_table(ipu_lowering *l, ipu_doubles list); /* float32, of rank 1 */
 
 /* Dimensions [begin, end) become one. */
 ipu_value ipu_merge_dims(ipu_lowering *l, ipu_value value, int begin, int end);
@@ -59,6 +60,11 @@ ipu_value ipu_repeat_each(ipu_lowering *l, ipu_value value, int axis, int64_t ti
 ipu_value ipu_join(ipu_lowering *l, ipu_value first, ipu_value second, int64_t axis);
 /* The axis gets `size` elements: `before` zeros, then what fits of its own, then zeros. */
 ipu_value ipu_pad_axis(ipu_lowering *l, ipu_value value, int axis, int64_t before, int64_t size);
+
+/* Floats widened, and integers as float64. */
+ipu_value ipu_as_real(ipu_lowering *l, ipu_value value);
+/* A widened float as an integer type, stopping at the ends of its range. */
+ipu_value ipu_saturate(ipu_lowering *l, ipu_value value, ipu_dtype dtype);
 
 /* value * factor, which costs nothing if the factor is 1. */
 ipu_value ipu_scaled(ipu_lowering *l, ipu_value value, double factor);

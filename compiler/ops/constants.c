@@ -4,15 +4,6 @@
 #include "compiler/ops/common.h"
 #include "runtime/base/limits.h"
 
-static ipu_value float_list(ipu_lowering *l, ipu_doubles list) {
-    void *elements;
-    ipu_value table = ipu_table(l, IPU_FLOAT32, IPU_SHAPE((int64_t)list.count), &elements);
-    for (size_t i = 0; i < list.count; i++) {
-        ((float *)elements)[i] = (float)list.items[i];
-    }
-    return table;
-}
-
 static void lower_constant(ipu_lowering *l, ipu_op *op) {
     IPU_REQUIRE(l, op->node->attributes.count == 1, "exactly one value attribute is required");
     if (ipu_has_attribute(op, "value")) {
@@ -20,7 +11,7 @@ static void lower_constant(ipu_lowering *l, ipu_op *op) {
     } else if (ipu_has_attribute(op, "value_float")) {
         op->outputs[0] = ipu_scalar(l, IPU_FLOAT32, ipu_attribute_float(op, "value_float", 0));
     } else if (ipu_has_attribute(op, "value_floats")) {
-        op->outputs[0] = float_list(l, ipu_attribute_floats(op, "value_floats"));
+        op->outputs[0] = ipu_float_table(l, ipu_attribute_floats(op, "value_floats"));
     } else if (ipu_has_attribute(op, "value_int")) {
         op->outputs[0] = ipu_integer(l, IPU_INT64, ipu_attribute_int(op, "value_int", 0));
     } else {
@@ -92,7 +83,7 @@ static void lower_range(ipu_lowering *l, ipu_op *op) {
 
 static void lower_eye_like(ipu_lowering *l, ipu_op *op) {
     ipu_value x = op->inputs[0];
-    ipu_require_rank(l, x, "the input", 2);
+    ipu_expect_rank(l, x, "the input", 2);
     ipu_value offset = ipu_integer(l, IPU_INT64, ipu_attribute_int(op, "k", 0));
     ipu_value column = ipu_add(l, ipu_positions(l, x.shape, 0), offset);
     op->outputs[0] = ipu_cast(l, ipu_equal(l, column, ipu_positions(l, x.shape, 1)),

@@ -10,13 +10,13 @@ static ipu_value add_channel_bias(ipu_lowering *l, ipu_value y, ipu_value bias) 
     if (!ipu_is_present(bias)) {
         return y;
     }
-    ipu_require_shape(l, bias, "the bias", IPU_SHAPE(y.shape.dims[1]));
+    ipu_expect_shape(l, bias, "the bias", IPU_SHAPE(y.shape.dims[1]));
     return ipu_accumulate(l, y, ipu_align(l, bias, 1, y.shape.rank));
 }
 
 ipu_value ipu_convolve(const ipu_op *op, ipu_value x, ipu_value weights, ipu_value bias) {
     ipu_lowering *l = op->lowering;
-    ipu_require_rank(l, weights, "W", x.shape.rank);
+    ipu_expect_rank(l, weights, "W", x.shape.rank);
     ipu_sliding sliding = ipu_slide_over(op, x.shape, weights.shape.dims + 2);
     int64_t groups = ipu_attribute_size(op, "group", 1);
     return add_channel_bias(l, ipu_conv(l, x, weights, groups, &sliding.window, sliding.sizes),
@@ -105,7 +105,7 @@ static ipu_value interleave_phases(ipu_lowering *l, ipu_value y, int64_t groups,
 static void lower_conv_transpose(ipu_lowering *l, ipu_op *op) {
     ipu_value x = ipu_float_input(op, 0);
     ipu_value weights = op->inputs[1];
-    ipu_require_rank(l, weights, "W", x.shape.rank);
+    ipu_expect_rank(l, weights, "W", x.shape.rank);
     ipu_sliding sliding = ipu_read_sliding(op, x.shape, weights.shape.dims + 2);
     size_transpose(op, x.shape, &sliding);
     const ipu_window *given = &sliding.window;
@@ -141,7 +141,7 @@ static void lower_conv_transpose(ipu_lowering *l, ipu_op *op) {
 /* Each spatial dimension in turn: every tap's row of blocks is added in where it belongs. */
 static void lower_col2im(ipu_lowering *l, ipu_op *op) {
     ipu_value x = op->inputs[0];
-    ipu_require_rank(l, x, "the input", 3);
+    ipu_expect_rank(l, x, "the input", 3);
     ipu_ints image = ipu_input_ints(op, 1);
     ipu_ints block = ipu_input_ints(op, 2);
     IPU_REQUIRE(l, image.count == block.count, "image_shape and block_shape must have one length");

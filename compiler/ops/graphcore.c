@@ -7,8 +7,7 @@
 static ipu_value scaled_input(const ipu_op *op, size_t index, const char *attribute) {
     ipu_lowering *l = op->lowering;
     ipu_value x = ipu_typed_input(op, index, op->inputs[0].dtype);
-    x = ipu_dtype_is_float(x.dtype) ? ipu_widen(l, x) : ipu_cast(l, x, IPU_FLOAT64);
-    return ipu_scaled(l, x, ipu_attribute_float(op, attribute, 1));
+    return ipu_scaled(l, ipu_as_real(l, x), ipu_attribute_float(op, attribute, 1));
 }
 
 static void lower_scale(ipu_lowering *l, ipu_op *op) {

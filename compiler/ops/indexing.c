@@ -12,7 +12,7 @@ static void lower_gather_elements(ipu_lowering *l, ipu_op *op) {
     ipu_value table = op->inputs[0];
     ipu_value index = ipu_integer_input(op, 1);
     int axis = ipu_axis(l, ipu_attribute_int(op, "axis", 0), table.shape.rank);
-    ipu_require_rank(l, index, "indices", table.shape.rank);
+    ipu_expect_rank(l, index, "indices", table.shape.rank);
     for (int d = 0; d < table.shape.rank; d++) {
         if (d != axis) {
             IPU_REQUIRE(l, index.shape.dims[d] <= table.shape.dims[d],
@@ -106,8 +106,8 @@ static void lower_scatter_elements(ipu_lowering *l, ipu_op *op) {
     ipu_value table = op->inputs[0];
     ipu_value index = ipu_integer_input(op, 1);
     ipu_value updates = ipu_typed_input(op, 2, table.dtype);
-    ipu_require_rank(l, index, "indices", table.shape.rank);
-    ipu_require_shape(l, updates, "updates", index.shape);
+    ipu_expect_rank(l, index, "indices", table.shape.rank);
+    ipu_expect_shape(l, updates, "updates", index.shape);
     op->outputs[0] = scatter(op, table, index, updates, ipu_attribute_int(op, "axis", 0));
 }
 
@@ -116,7 +116,7 @@ static void lower_scatter_nd(ipu_lowering *l, ipu_op *op) {
     ipu_value tuples = ipu_integer_input(op, 1);
     ipu_value updates = ipu_typed_input(op, 2, table.dtype);
     int sliced = first_sliced_dim(l, table, tuples, 0);
-    ipu_require_shape(l, updates, "updates", slices_shape(l, table, tuples, sliced));
+    ipu_expect_shape(l, updates, "updates", slices_shape(l, table, tuples, sliced));
     ipu_value index = flat_index(l, tuples, table.shape, 0);
     updates = ipu_merge_dims(l, updates, 0, index.shape.rank);
     index = ipu_align(l, ipu_merge_dims(l, index, 0, index.shape.rank), 0, updates.shape.rank);
@@ -133,8 +133,8 @@ static void lower_tensor_scatter(ipu_lowering *l, ipu_op *op) {
     IPU_REQUIRE(l, axis > 0, "the axis may not be the batch's");
     ipu_shape expected = cache.shape;
     expected.dims[axis] = ipu_dim(l, update, axis);
-    ipu_require_shape(l, update, "update", expected);
-    ipu_require_shape(l, starts, "write_indices", IPU_SHAPE(cache.shape.dims[0]));
+    ipu_expect_shape(l, update, "update", expected);
+    ipu_expect_shape(l, starts, "write_indices", IPU_SHAPE(cache.shape.dims[0]));
 
     ipu_value index = ipu_positions(l, update.shape, axis);
     if (ipu_is_present(starts)) {
@@ -149,7 +149,7 @@ static void lower_tensor_scatter(ipu_lowering *l, ipu_op *op) {
 
 static void lower_one_hot(ipu_lowering *l, ipu_op *op) {
     ipu_value values = op->inputs[2];
-    ipu_require_shape(l, values, "values", IPU_SHAPE(2));
+    ipu_expect_shape(l, values, "values", IPU_SHAPE(2));
     ipu_scalar_input(op, 1);
     double depth = ipu_input_doubles(op, 1).items[0];
     IPU_REQUIRE(l, depth >= 1 && depth <= INT32_MAX, "depth must be between 1 and %d", INT32_MAX);
@@ -167,13 +167,13 @@ static void lower_one_hot(ipu_lowering *l, ipu_op *op) {
 
 static void lower_reverse_sequence(ipu_lowering *l, ipu_op *op) {
     ipu_value x = op->inputs[0];
-    ipu_require_min_rank(l, x, "the input", 2);
+    ipu_expect_min_rank(l, x, "the input", 2);
     int64_t batch_axis = ipu_attribute_int(op, "batch_axis", 1);
     int64_t time_axis = ipu_attribute_int(op, "time_axis", 0);
     IPU_REQUIRE(l, (time_axis == 0 || time_axis == 1) && batch_axis == 1 - time_axis,
                 "one of batch_axis and time_axis must be 0, and the other 1");
     ipu_value lengths = ipu_cast(l, ipu_integer_input(op, 1), IPU_INT64);
-    ipu_require_shape(l, lengths, "sequence_lens", IPU_SHAPE(x.shape.dims[batch_axis]));
+    ipu_expect_shape(l, lengths, "sequence_lens", IPU_SHAPE(x.shape.dims[batch_axis]));
     lengths = ipu_align(l, lengths, (int)batch_axis, x.shape.rank);
     ipu_value time = ipu_positions(l, x.shape, (int)time_axis);
     ipu_value mirrored = ipu_sub(l, ipu_with(l, IPU_EXPR_SUB, lengths, 1), time);
@@ -200,7 +200,7 @@ static ipu_value true_positions(const ipu_op *op, size_t input, int64_t limit) {
 
 static void lower_compress(ipu_lowering *l, ipu_op *op) {
     ipu_value x = op->inputs[0];
-    ipu_require_rank(l, ipu_typed_input(op, 1, IPU_BOOL), "condition", 1);
+    ipu_expect_rank(l, ipu_typed_input(op, 1, IPU_BOOL), "condition", 1);
     if (!ipu_has_attribute(op, "axis")) {
         x = ipu_merge_dims(l, x, 0, x.shape.rank);
     }

@@ -3,8 +3,8 @@
 #include "compiler/ops/products.h"
 
 ipu_value ipu_numpy_matmul(ipu_lowering *l, ipu_value a, ipu_value b) {
-    ipu_require_min_rank(l, a, "A", 1);
-    ipu_require_min_rank(l, b, "B", 1);
+    ipu_expect_min_rank(l, a, "A", 1);
+    ipu_expect_min_rank(l, b, "B", 1);
     if (b.shape.rank == 1) {
         return ipu_index(l, ipu_numpy_matmul(l, a, ipu_unsqueeze(l, b, 1)), -1, 0);
     }
@@ -21,7 +21,7 @@ static void lower_matmul(ipu_lowering *l, ipu_op *op) {
 
 static ipu_value gemm_operand(const ipu_op *op, size_t index, const char *name, const char *flag) {
     ipu_value matrix = op->inputs[index];
-    ipu_require_rank(op->lowering, matrix, name, 2);
+    ipu_expect_rank(op->lowering, matrix, name, 2);
     return ipu_attribute_flag(op, flag, false) ? ipu_move_axis(op->lowering, matrix, 0, 1) : matrix;
 }
 
@@ -66,7 +66,7 @@ static void eliminate(ipu_lowering *l, ipu_value matrices, ipu_value determinant
 
 static void lower_det(ipu_lowering *l, ipu_op *op) {
     ipu_value x = ipu_float_input(op, 0);
-    ipu_require_min_rank(l, x, "X", 2);
+    ipu_expect_min_rank(l, x, "X", 2);
     int64_t size = ipu_dim(l, x, -1);
     IPU_REQUIRE(l, ipu_dim(l, x, -2) == size, "the matrices must be square, but X has shape %s",
                 ipu_shape_label(&x.shape).text);

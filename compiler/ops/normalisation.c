@@ -70,13 +70,13 @@ static void lower_layer_norm(ipu_lowering *l, ipu_op *op) {
 static ipu_value channel_input(const ipu_op *op, size_t index, const char *name, ipu_shape shape,
                                int rank) {
     ipu_value value = ipu_float_input(op, index);
-    ipu_require_shape(op->lowering, value, name, shape);
+    ipu_expect_shape(op->lowering, value, name, shape);
     return ipu_align(op->lowering, value, 1, rank);
 }
 
 static void lower_instance_norm(ipu_lowering *l, ipu_op *op) {
     ipu_value x = ipu_float_input(op, 0);
-    ipu_require_min_rank(l, x, "the input", 3);
+    ipu_expect_min_rank(l, x, "the input", 3);
     int rank = x.shape.rank;
     ipu_shape channels = IPU_SHAPE(x.shape.dims[1]);
     ipu_value scale = channel_input(op, 1, "scale", channels, rank);
@@ -91,13 +91,13 @@ static ipu_value group_input(const ipu_op *op, size_t index, const char *name, i
     ipu_value value = ipu_float_input(op, index);
     int64_t groups = grouped.dims[1];
     int64_t members = op->opset < 21 && ipu_count(value) == groups ? 1 : grouped.dims[2];
-    ipu_require_shape(l, value, name, IPU_SHAPE(groups * members));
+    ipu_expect_shape(l, value, name, IPU_SHAPE(groups * members));
     return ipu_align(l, ipu_reshape(l, value, IPU_SHAPE(groups, members)), 1, grouped.rank);
 }
 
 static void lower_group_norm(ipu_lowering *l, ipu_op *op) {
     ipu_value x = ipu_float_input(op, 0);
-    ipu_require_min_rank(l, x, "X", 2);
+    ipu_expect_min_rank(l, x, "X", 2);
     int64_t groups = ipu_attribute_size(op, "num_groups", 0);
     ipu_value grouped =
         ipu_split_dim(l, stashed(op, x), 1, IPU_SHAPE(groups, x.shape.dims[1] / groups));
@@ -145,7 +145,7 @@ static ipu_value track(ipu_op *op, size_t output, ipu_value running, ipu_value c
 /* One multiplication and one addition for each element, which fit a convolution's epilogue. */
 static void lower_batch_norm(ipu_lowering *l, ipu_op *op) {
     ipu_value input = ipu_float_input(op, 0);
-    ipu_require_min_rank(l, input, "X", 1);
+    ipu_expect_min_rank(l, input, "X", 1);
     ipu_value x = ipu_widen(l, input.shape.rank == 1 ? ipu_unsqueeze(l, input, 1) : input);
     int rank = x.shape.rank;
     bool is_spatial = ipu_attribute_flag(op, "spatial", true) || op->inputs[1].shape.rank == 1;
@@ -191,7 +191,7 @@ static void lower_lp_norm(ipu_lowering *l, ipu_op *op) {
 
 static void lower_lrn(ipu_lowering *l, ipu_op *op) {
     ipu_value x = ipu_widen(l, ipu_float_input(op, 0));
-    ipu_require_min_rank(l, x, "X", 2);
+    ipu_expect_min_rank(l, x, "X", 2);
     int64_t size = ipu_attribute_size(op, "size", 0);
     ipu_value sums = x;
     if (ipu_count(x) > 0) {

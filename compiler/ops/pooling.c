@@ -95,7 +95,7 @@ static void lower_lp_pool(ipu_lowering *l, ipu_op *op) {
 }
 
 static unsigned spatial_axes(ipu_lowering *l, ipu_value x) {
-    ipu_require_min_rank(l, x, "X", 2);
+    ipu_expect_min_rank(l, x, "X", 2);
     return ipu_axes_from(2, x.shape.rank);
 }
 
@@ -120,7 +120,7 @@ static void lower_global_lp_pool(ipu_lowering *l, ipu_op *op) {
 static void lower_max_unpool(ipu_lowering *l, ipu_op *op) {
     ipu_value x = op->inputs[0];
     ipu_value indices = ipu_integer_input(op, 1);
-    ipu_require_shape(l, indices, "I", x.shape);
+    ipu_expect_shape(l, indices, "I", x.shape);
     ipu_sliding sliding = ipu_read_sliding(op, x.shape, NULL);
     const ipu_window *window = &sliding.window;
     ipu_shape shape = x.shape;

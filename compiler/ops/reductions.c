@@ -17,10 +17,6 @@ typedef enum reduce_kind {
     REDUCE_SUM_SQUARE
 } reduce_kind;
 
-static ipu_value as_real(ipu_lowering *l, ipu_value x) {
-    return ipu_dtype_is_float(x.dtype) ? ipu_widen(l, x) : ipu_cast(l, x, IPU_FLOAT64);
-}
-
 static ipu_value sum_of_squares(ipu_lowering *l, ipu_value x, unsigned axes, bool keep_dims) {
     return ipu_sum(l, ipu_mul(l, x, x), axes, keep_dims);
 }
@@ -40,11 +36,11 @@ static ipu_value reduce(ipu_lowering *l, reduce_kind kind, ipu_value x, unsigned
     case REDUCE_L1:
         return ipu_sum(l, ipu_unary(l, IPU_EXPR_ABS, x), axes, keep_dims);
     case REDUCE_L2:
-        return ipu_unary(l, IPU_EXPR_SQRT, sum_of_squares(l, as_real(l, x), axes, keep_dims));
+        return ipu_unary(l, IPU_EXPR_SQRT, sum_of_squares(l, ipu_as_real(l, x), axes, keep_dims));
     case REDUCE_LOG_SUM:
-        return ipu_unary(l, IPU_EXPR_LOG, as_real(l, ipu_sum(l, x, axes, keep_dims)));
+        return ipu_unary(l, IPU_EXPR_LOG, ipu_as_real(l, ipu_sum(l, x, axes, keep_dims)));
     case REDUCE_LOG_SUM_EXP:
-        return log_sum_exp(l, as_real(l, x), axes, keep_dims);
+        return log_sum_exp(l, ipu_as_real(l, x), axes, keep_dims);
     case REDUCE_MAX:
         return ipu_reduce(l, IPU_REDUCTION_MAX, x, axes, keep_dims);
     case REDUCE_MEAN:

@@ -10,17 +10,27 @@
 
 #define FAMILIES(X)                                                                                \
     X(activation)                                                                                  \
+    X(attention)                                                                                   \
     X(constant)                                                                                    \
     X(control)                                                                                     \
     X(convolution)                                                                                 \
+    X(einsum)                                                                                      \
     X(elementwise)                                                                                 \
     X(graphcore)                                                                                   \
     X(indexing)                                                                                    \
+    X(loss)                                                                                        \
     X(matrix)                                                                                      \
+    X(ngram)                                                                                       \
     X(normalisation)                                                                               \
     X(pooling)                                                                                     \
+    X(quantisation)                                                                                \
+    X(random)                                                                                      \
+    X(recurrent)                                                                                   \
     X(reduction)                                                                                   \
+    X(resize)                                                                                      \
+    X(sampling)                                                                                    \
     X(shape)                                                                                       \
+    X(signal)                                                                                      \
     X(slicing)                                                                                     \
     X(system)
 

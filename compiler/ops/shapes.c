@@ -115,7 +115,7 @@ static void lower_concat(ipu_lowering *l, ipu_op *op) {
 
 static void lower_depth_to_space(ipu_lowering *l, ipu_op *op) {
     ipu_value x = op->inputs[0];
-    ipu_require_rank(l, x, "the input", 4);
+    ipu_expect_rank(l, x, "the input", 4);
     int64_t block = ipu_attribute_size(op, "blocksize", 0);
     int64_t channels = x.shape.dims[1] / (block * block);
     ipu_value blocks;
@@ -134,7 +134,7 @@ static void lower_depth_to_space(ipu_lowering *l, ipu_op *op) {
 
 static void lower_space_to_depth(ipu_lowering *l, ipu_op *op) {
     ipu_value x = op->inputs[0];
-    ipu_require_rank(l, x, "the input", 4);
+    ipu_expect_rank(l, x, "the input", 4);
     int64_t block = ipu_attribute_size(op, "blocksize", 0);
     x = ipu_split_dim(l, x, 3, IPU_SHAPE(x.shape.dims[3] / block, block));
     x = ipu_split_dim(l, x, 2, IPU_SHAPE(x.shape.dims[2] / block, block));

@@ -168,7 +168,7 @@ static void lower_center_crop_pad(ipu_lowering *l, ipu_op *op) {
 
 static void lower_trilu(ipu_lowering *l, ipu_op *op) {
     ipu_value x = op->inputs[0];
-    ipu_require_min_rank(l, x, "the input", 2);
+    ipu_expect_min_rank(l, x, "the input", 2);
     ipu_integer_input(op, 1);
     ipu_shape matrix = IPU_SHAPE(ipu_dim(l, x, -2), ipu_dim(l, x, -1));
     ipu_value diagonal = ipu_accumulate(l, ipu_positions(l, matrix, 0), ipu_scalar_input(op, 1));

@@ -1,0 +1,113 @@
+/* Loss functions, forwards only. */
+#include "compiler/ops/common.h"
+
+typedef enum loss_reduction {
+    LOSS_MEAN,
+    LOSS_SUM,
+    LOSS_NONE
+} loss_reduction;
+
+static loss_reduction read_reduction(const ipu_op *op) {
+    bool is_graphcore = op->node->def->domain != NULL;
+    return (loss_reduction)ipu_attribute_choice(op, "reduction",
+                                                is_graphcore ? "Mean Sum None" : "mean sum none");
+}
+
+/* A mean divides by the sum of the weights or, if they are absent, by the count. */
+static ipu_value reduce_losses(const ipu_op *op, ipu_value losses, ipu_value weights) {
+    ipu_lowering *l = op->lowering;
+    unsigned axes = ipu_axes_from(0, losses.shape.rank);
+    loss_reduction reduction = read_reduction(op);
+    if (reduction == LOSS_MEAN && !ipu_is_present(weights)) {
+        losses = ipu_mean(l, losses, axes, false);
+    } else if (reduction != LOSS_NONE) {
+        losses = ipu_sum(l, losses, axes, false);
+        losses =
+            reduction == LOSS_SUM ? losses : ipu_div(l, losses, ipu_sum(l, weights, axes, false));
+    }
+    return ipu_cast(l, losses, op->inputs[0].dtype);
+}
+
+/* Each label's entry of `scores`, along the classes, which may still need its logarithm. */
+static ipu_value likelihood_loss(const ipu_op *op, ipu_value scores, int class_axis,
+                                 const char *ignore_attribute, bool takes_logarithm) {
+    ipu_lowering *l = op->lowering;
+    ipu_value labels = ipu_cast(l, ipu_integer_input(op, 1), IPU_INT64);
+    ipu_value class_weights = ipu_float_input(op, 2);
+    ipu_shape expected = scores.shape;
+    for (int d = class_axis + 1; d < scores.shape.rank; d++) {
+        expected.dims[d - 1] = scores.shape.dims[d];
+    }
+    expected.rank--;
+    ipu_expect_shape(l, labels, "the labels", expected);
+    ipu_expect_shape(l, class_weights, "the weights", IPU_SHAPE(scores.shape.dims[class_axis]));
+
+    ipu_value counts = {0};
+    if (ipu_has_attribute(op, ignore_attribute)) {
+        ipu_value ignored = ipu_integer(l, IPU_INT64, ipu_attribute_int(op, ignore_attribute, 0));
+        counts = ipu_unary(l, IPU_EXPR_NOT, ipu_equal(l, labels, ignored));
+        labels = ipu_keep_where(l, counts, labels, 0);
+    }
+    ipu_value picked = ipu_take_along(l, scores, ipu_unsqueeze(l, labels, class_axis), class_axis);
+    picked = ipu_widen(l, ipu_index(l, picked, class_axis, 0));
+    ipu_value losses =
+        ipu_unary(l, IPU_EXPR_NEG, takes_logarithm ? ipu_unary(l, IPU_EXPR_LOG, picked) : picked);
+    ipu_value weights = {0};
+    if (ipu_is_present(class_weights)) {
+        weights = ipu_cast(l, ipu_take(l, class_weights, labels, 0), losses.dtype);
+        losses = ipu_mul(l, losses, weights);
+    }
+    if (ipu_is_present(counts)) {
+        losses = ipu_keep_where(l, counts, losses, 0);
+        weights = ipu_is_present(weights) ? ipu_keep_where(l, counts, weights, 0)
+                                          : ipu_cast(l, counts, losses.dtype);
+    }
+    return reduce_losses(op, losses, weights);
+}
+
+static ipu_value scores_input(const ipu_op *op, int least_rank) {
+    ipu_expect_min_rank(op->lowering, op->inputs[0], "the input", least_rank);
+    return ipu_float_input(op, 0);
+}
+
+static void lower_likelihood(ipu_lowering *l, ipu_op *op) {
+    (void)l;
+    op->outputs[0] = likelihood_loss(op, scores_input(op, 2), 1, "ignore_index", false);
+}
+
+static void lower_cross_entropy(ipu_lowering *l, ipu_op *op) {
+    ipu_value scores = scores_input(op, 2);
+    ipu_value logarithms = ipu_softmax(l, ipu_widen(l, scores), 1, true);
+    op->outputs[0] = likelihood_loss(op, logarithms, 1, "ignore_index", false);
+    op->outputs[1] = ipu_cast(l, logarithms, scores.dtype);
+}
+
+static void lower_nll(ipu_lowering *l, ipu_op *op) {
+    (void)l;
+    ipu_value scores = scores_input(op, 1);
+    op->outputs[0] = likelihood_loss(op, scores, scores.shape.rank - 1, "ignoreIndex",
+                                     !ipu_attribute_flag(op, "inputIsLogProbability", false));
+}
+
+static void lower_l1(ipu_lowering *l, ipu_op *op) {
+    ipu_value sizes = ipu_unary(l, IPU_EXPR_ABS, ipu_widen(l, ipu_float_input(op, 0)));
+    ipu_value losses = ipu_scaled(l, sizes, ipu_attribute_float(op, "lambda", 1));
+    op->outputs[0] = reduce_losses(op, losses, (ipu_value){0});
+}
+
+static void lower_identity_loss(ipu_lowering *l, ipu_op *op) {
+    (void)l;
+    op->outputs[0] = reduce_losses(op, op->inputs[0], (ipu_value){0});
+}
+
+const ipu_op_def ipu_loss_ops[] = {
+    {"NegativeLogLikelihoodLoss", lower_likelihood, 2, 3, "ignore_index reduction", .since = 12},
+    {"SoftmaxCrossEntropyLoss", lower_cross_entropy, 2, 3, "ignore_index reduction",
+     .max_outputs = 2, .since = 12},
+
+    {"IdentityLoss", lower_identity_loss, 1, 1, "reduction", .domain = IPU_GRAPHCORE_DOMAIN},
+    {"L1", lower_l1, 1, 1, "lambda reduction", .domain = IPU_GRAPHCORE_DOMAIN},
+    {"Nll", lower_nll, 2, 2, "ignoreIndex inputIsLogProbability reduction",
+     .domain = IPU_GRAPHCORE_DOMAIN},
+    {NULL},
+};

@@ -1,0 +1,136 @@
+/* Operators that draw random numbers. */
+#include <math.h>
+#include <string.h>
+
+#include "compiler/ops/common.h"
+#include "runtime/base/map.h"
+
+enum {
+    FLOAT_SEED,
+    INTEGER_SEED
+};
+
+/* Without a seed, the name of the output keeps nodes apart, however the graph is cut. */
+static ipu_value draw(const ipu_op *op, ipu_shape shape) {
+    uint64_t seed;
+    if (!ipu_has_attribute(op, "seed")) {
+        const ipu_tensor *output = op->node->outputs.count ? op->node->outputs.items[0] : NULL;
+        seed = output ? ipu_hash(output->name, strlen(output->name)) : 0;
+    } else if (op->variant == INTEGER_SEED) {
+        seed = (uint64_t)ipu_attribute_int(op, "seed", 0);
+    } else {
+        double given = ipu_attribute_float(op, "seed", 0);
+        seed = ipu_hash(&given, sizeof given);
+    }
+    return ipu_random_uniform(op->lowering, shape, (int64_t)seed);
+}
+
+/* That of the input, or for an operator without one, of its attribute. */
+static ipu_shape result_shape(const ipu_op *op) {
+    if (op->input_count > 0) {
+        return op->inputs[0].shape;
+    }
+    ipu_ints dims = ipu_required_ints(op, "shape");
+    return ipu_shape_from(op->lowering, dims.items, dims.count);
+}
+
+static ipu_value spread_out(const ipu_op *op, ipu_value numbers, double scale, double offset) {
+    ipu_lowering *l = op->lowering;
+    ipu_dtype dtype =
+        ipu_attribute_dtype(op, "dtype", op->input_count > 0 ? op->inputs[0].dtype : IPU_FLOAT32);
+    IPU_REQUIRE(l, ipu_dtype_is_float(dtype), "the result must have a floating-point type");
+    numbers = ipu_scaled(l, ipu_cast(l, numbers, ipu_dtype_accumulator(dtype)), scale);
+    return ipu_cast(l, ipu_with(l, IPU_EXPR_ADD, numbers, offset), dtype);
+}
+
+static void lower_uniform(ipu_lowering *l, ipu_op *op) {
+    (void)l;
+    double low = ipu_attribute_float(op, "low", 0);
+    double high = ipu_attribute_float(op, "high", 1);
+    op->outputs[0] = spread_out(op, draw(op, result_shape(op)), high - low, low);
+}
+
+/* The Box-Muller transform. */
+static void lower_normal(ipu_lowering *l, ipu_op *op) {
+    ipu_shape shape = result_shape(op);
+    ipu_value pairs = draw(op, IPU_SHAPE(2, ipu_shape_count(&shape)));
+    ipu_value logarithm =
+        ipu_unary(l, IPU_EXPR_LOG, ipu_from(l, IPU_EXPR_SUB, 1, ipu_index(l, pairs, 0, 0)));
+    ipu_value radius = ipu_unary(l, IPU_EXPR_SQRT, ipu_scaled(l, logarithm, -2));
+    ipu_value angle = ipu_scaled(l, ipu_index(l, pairs, 0, 1), 2 * M_PI);
+    ipu_value normal = ipu_mul(l, radius, ipu_unary(l, IPU_EXPR_COS, angle));
+    op->outputs[0] =
+        spread_out(op, ipu_reshape(l, normal, shape), ipu_attribute_float(op, "scale", 1),
+                   ipu_attribute_float(op, "mean", 0));
+}
+
+static void lower_bernoulli(ipu_lowering *l, ipu_op *op) {
+    ipu_value chance = ipu_widen(l, ipu_float_input(op, 0));
+    ipu_value succeeds = ipu_less(l, ipu_cast(l, draw(op, chance.shape), chance.dtype), chance);
+    op->outputs[0] = ipu_cast(l, succeeds, ipu_attribute_dtype(op, "dtype", op->inputs[0].dtype));
+}
+
+/* A sample's class is the number of running totals that its draw has reached. */
+static void lower_multinomial(ipu_lowering *l, ipu_op *op) {
+    ipu_value logits = ipu_widen(l, ipu_float_input(op, 0));
+    ipu_expect_rank(l, logits, "the input", 2);
+    int64_t classes = logits.shape.dims[1];
+    IPU_REQUIRE(l, classes > 0, "there must be at least one class");
+    ipu_value totals = ipu_scan(l, IPU_REDUCTION_SUM, ipu_softmax(l, logits, 1, false), 1, false);
+    totals = ipu_unsqueeze(l, totals, 1);
+    ipu_value draws =
+        draw(op, IPU_SHAPE(logits.shape.dims[0], ipu_attribute_size(op, "sample_size", 1), 1));
+    draws =
+        ipu_mul(l, ipu_cast(l, draws, totals.dtype), ipu_slice(l, totals, 2, classes - 1, 1, 1));
+    ipu_value reached = ipu_less_equal(l, ipu_slice(l, totals, 2, 0, classes - 1, 1), draws);
+    ipu_value samples = ipu_sum(l, ipu_cast(l, reached, IPU_INT32), 1U << 2, false);
+    op->outputs[0] = ipu_cast(l, samples, ipu_attribute_dtype(op, "dtype", IPU_INT32));
+}
+
+/* The share of elements to drop, as a float32 scalar; absent if it is known to be none. */
+static ipu_value dropout_ratio(const ipu_op *op) {
+    ipu_lowering *l = op->lowering;
+    ipu_typed_input(op, 2, IPU_BOOL);
+    ipu_value trains = ipu_scalar_input(op, 2);
+    if (!ipu_is_present(trains)) {
+        trains =
+            ipu_scalar(l, IPU_BOOL, op->opset < 7 && !ipu_attribute_flag(op, "is_test", false));
+    }
+    if (ipu_is_constant(l, trains) && !ipu_constant_ints(l, trains)[0]) {
+        return (ipu_value){0};
+    }
+    ipu_value ratio = ipu_scalar_input(op, 1);
+    ratio = ipu_is_present(ratio)
+                ? ipu_cast(l, ratio, IPU_FLOAT32)
+                : ipu_scalar(l, IPU_FLOAT32, ipu_attribute_float(op, "ratio", 0.5));
+    return ipu_keep_where(l, trains, ratio, 0);
+}
+
+static void lower_dropout(ipu_lowering *l, ipu_op *op) {
+    ipu_value x = ipu_float_input(op, 0);
+    ipu_value ratio = dropout_ratio(op);
+    ipu_value is_kept = ipu_full(l, IPU_BOOL, x.shape, 1);
+    op->outputs[0] = x;
+    if (ipu_is_present(ratio)) {
+        ipu_value wide = ipu_widen(l, x);
+        is_kept = ipu_less_equal(l, ratio, draw(op, x.shape));
+        ipu_value share = ipu_from(l, IPU_EXPR_SUB, 1, ipu_cast(l, ratio, wide.dtype));
+        op->outputs[0] =
+            ipu_cast(l, ipu_keep_where(l, is_kept, ipu_div(l, wide, share), 0), x.dtype);
+    }
+    op->outputs[1] = op->opset < 10 ? ipu_cast(l, is_kept, x.dtype) : is_kept;
+}
+
+#define RANDOM .traits = IPU_OP_RANDOM
+
+const ipu_op_def ipu_random_ops[] = {
+    {"Bernoulli", lower_bernoulli, 1, 1, "dtype seed", RANDOM, .since = 15},
+    {"Dropout", lower_dropout, 1, 3, "is_test ratio seed", RANDOM, .max_outputs = 2,
+     .variant = INTEGER_SEED},
+    {"Multinomial", lower_multinomial, 1, 1, "dtype sample_size seed", RANDOM, .since = 7},
+    {"RandomNormal", lower_normal, 0, 0, "dtype mean scale seed shape", RANDOM},
+    {"RandomNormalLike", lower_normal, 1, 1, "dtype mean scale seed", RANDOM},
+    {"RandomUniform", lower_uniform, 0, 0, "dtype high low seed shape", RANDOM},
+    {"RandomUniformLike", lower_uniform, 1, 1, "dtype high low seed", RANDOM},
+    {NULL},
+};
