@@ -149,6 +149,7 @@ struct ipu_model {
     int32_t tensor_count;
     int32_t node_count;
     bool is_explicit;
+    int32_t replicas; /* which collectives' shapes depend on; 0 until it is compiled */
     IPU_VEC(ipu_anchored) anchors;
     IPU_VEC(ipu_host_stream) streams; /* explicit mode only */
 

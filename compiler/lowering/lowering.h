@@ -27,4 +27,15 @@ const void *ipu_tensor_elements(ipu_arena *arena, const ipu_tensor *tensor);
 ipu_status ipu_model_lower(ipu_arena *arena, const ipu_compilation *compilation,
                            ipu_tile_ir *out_graph, ipu_error *error);
 
+/* One batch on one IPU, for pricing. No constant is computed for it. */
+typedef struct ipu_survey {
+    ipu_variables variables;
+    ipu_steps steps;              /* whose origins count the nodes of the main graph */
+    const int32_t *last_absorbed; /* for each node: the last that became part of its epilogue */
+} ipu_survey;
+
+/* Needs only an inferred main graph and its anchors. */
+ipu_status ipu_model_survey(ipu_arena *arena, const ipu_compilation *compilation,
+                            ipu_survey *out_survey, ipu_error *error);
+
 #endif

@@ -59,6 +59,9 @@ typedef struct ipu_op_def {
 const ipu_op_def *ipu_op_find(const char *domain, const char *name);
 const ipu_op_def *ipu_op_at(size_t index); /* in a fixed order, then NULL */
 
+/* Checks a node's inputs, outputs and attributes against its operator. */
+ipu_op ipu_op_begin(ipu_lowering *l, const ipu_node *node, const ipu_value *inputs);
+
 /* Absent if the node leaves it out. */
 ipu_value ipu_input(const ipu_op *op, size_t index);
 bool ipu_wants_output(const ipu_op *op, size_t index);

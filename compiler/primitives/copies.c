@@ -2,18 +2,22 @@
 #include "compiler/primitives/state.h"
 #include "runtime/base/number.h"
 
-ipu_value ipu_copy(ipu_lowering *l, ipu_value value, const int *order) {
-    ipu_value copy = ipu_new_result(l, value.dtype, value.shape, order, &value, 1, 0);
+static ipu_value fill_beside(ipu_lowering *l, ipu_value copy, ipu_value value) {
+    if (!ipu_is_constant(l, value)) {
+        ipu_variable_of(l, copy)->ipu = ipu_variable_of(l, value)->ipu;
+        ipu_facts_of(l, copy)->source = ipu_facts_of(l, value)->source;
+    }
     ipu_emit_copy(l, copy, value);
     return copy;
 }
 
+ipu_value ipu_copy(ipu_lowering *l, ipu_value value, const int *order) {
+    return fill_beside(l, ipu_new_result(l, value.dtype, value.shape, order, &value, 1, 0), value);
+}
+
 ipu_value ipu_copy_at_run_time(ipu_lowering *l, ipu_value value, const int *order) {
     ipu_require_value(l, value);
-    ipu_value copy = ipu_new_value(l, value.dtype, value.shape, order);
-    ipu_facts_of(l, copy)->source = ipu_facts_of(l, value)->source;
-    ipu_emit_copy(l, copy, value);
-    return copy;
+    return fill_beside(l, ipu_new_value(l, value.dtype, value.shape, order), value);
 }
 
 static ipu_shape joined_shape(ipu_lowering *l, const ipu_value *parts, size_t count, int axis) {

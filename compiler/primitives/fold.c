@@ -71,3 +71,14 @@ const void *ipu_fold(ipu_lowering *l, int32_t variable, ipu_arena *home) {
     }
     return constant->initial;
 }
+
+const void *ipu_keep_constant(ipu_lowering *l, int32_t variable, ipu_arena *home) {
+    const void *elements = ipu_fold(l, variable, home);
+    ipu_variable *constant = &l->variables.items[variable];
+    if (!l->facts.items[variable].is_kept) {
+        constant->initial =
+            ipu_arena_copy(home, elements, constant->count, ipu_dtype_size(constant->dtype));
+        l->facts.items[variable].is_kept = true;
+    }
+    return constant->initial;
+}

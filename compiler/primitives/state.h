@@ -35,7 +35,7 @@ struct ipu_lowering {
     int32_t ipu;
     int32_t origin;
     const char *name;
-    IPU_VEC(struct ipu_open_loop) loops;
+    struct ipu_loop *loop; /* the innermost that is open */
 
     jmp_buf leave;
     ipu_error *error;
@@ -71,10 +71,10 @@ void ipu_emit(ipu_lowering *l, ipu_primitive primitive);
 /* Fills `target` with `source`, which has its type and broadcasts to it. */
 void ipu_emit_copy(ipu_lowering *l, ipu_value target, ipu_value source);
 
-/* A copy with a variable of its own: a constant if the value is one. */
+/* A copy with a variable of its own, on the value's IPU: a constant if the value is one. */
 ipu_value ipu_copy(ipu_lowering *l, ipu_value value, const int *order);
 
-/* A copy that is made at run time, on the current IPU. */
+/* The same, but a constant is copied at run time, on the current IPU. */
 ipu_value ipu_copy_at_run_time(ipu_lowering *l, ipu_value value, const int *order);
 
 /* The value with every dimension that only repeats it cut to size 1. */
@@ -83,6 +83,9 @@ ipu_value ipu_unbroadcast(ipu_value value);
 /* Element 0 of a constant's variable, perhaps unaligned. What is still to be computed for it goes
  * into `home`. */
 const void *ipu_fold(ipu_lowering *l, int32_t variable, ipu_arena *home);
+
+/* The same, with all of the elements in memory that lasts as long as `home`. */
+const void *ipu_keep_constant(ipu_lowering *l, int32_t variable, ipu_arena *home);
 
 /* Checks that a value is present. */
 void ipu_require_value(ipu_lowering *l, ipu_value value);

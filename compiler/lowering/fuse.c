@@ -1,0 +1,166 @@
+/* Fusion, within each straight list of steps. The merged step stands where the map stood. */
+#include <string.h>
+
+#include "compiler/lowering/merge.h"
+#include "compiler/lowering/rewrites.h"
+
+/* The latest step to write a variable. */
+typedef struct writer {
+    const ipu_steps *list;
+    size_t index;
+    bool has_room; /* its array of terms is as long as any can be */
+} writer;
+
+typedef struct fusion {
+    ipu_lowering *lowering;
+    ipu_use *uses;
+    writer *writers;
+    int32_t *last_absorbed;
+
+    ipu_steps *list;
+    size_t settled; /* from this step on, nothing has changed a mutable variable */
+} fusion;
+
+static int64_t reads_by(const ipu_primitive *map, int32_t variable) {
+    int64_t reads = 0;
+    for (int i = 1; i < map->operand_count; i++) {
+        reads += map->operands[i].variable == variable;
+    }
+    return reads;
+}
+
+static bool reads_a_mutable(const ipu_lowering *l, const ipu_primitive *primitive) {
+    for (int i = 1; i < primitive->operand_count; i++) {
+        if (ipu_facts_of(l, primitive->operands[i])->is_mutable) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* The step that makes this input of the map, if it may move here and vanish. */
+static ipu_step *private_producer(const fusion *state, const ipu_primitive *map, ipu_view input) {
+    const ipu_lowering *l = state->lowering;
+    const writer *made = &state->writers[input.variable];
+    const ipu_use *use = &state->uses[input.variable];
+    if (made->list != state->list || use->writes != 1 || ipu_facts_of(l, input)->is_mutable ||
+        use->reads != reads_by(map, input.variable)) {
+        return NULL;
+    }
+    ipu_step *producer = state->list->items[made->index];
+    return made->index < state->settled && reads_a_mutable(l, producer->primitive) ? NULL
+                                                                                   : producer;
+}
+
+static bool reads_what_it_writes(const ipu_primitive *primitive) {
+    const ipu_view *output = &primitive->operands[0];
+    for (int i = 1; i < primitive->operand_count; i++) {
+        const ipu_view *input = &primitive->operands[i];
+        if (input->variable == output->variable &&
+            !(primitive->kind == IPU_MAP && ipu_view_equal(input, output))) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* The producer's arrays are used again, so that a long chain takes no more memory than one map. */
+static void replace(fusion *state, ipu_step *step, ipu_step *producer, const ipu_merged *merged) {
+    ipu_lowering *l = state->lowering;
+    ipu_primitive *kept = producer->primitive;
+    ipu_view between = kept->operands[0];
+    writer *made = &state->writers[between.variable];
+    ipu_uses_remove(state->uses, producer);
+    ipu_uses_remove(state->uses, step);
+    state->list->items[made->index] = NULL;
+    made->list = NULL;
+
+    if (kept->kind != IPU_MAP && producer->origin >= 0 &&
+        step->origin > state->last_absorbed[producer->origin]) {
+        state->last_absorbed[producer->origin] = step->origin;
+    }
+    if (kept->kind != IPU_MAP || ipu_map_is_copy(step->primitive)) {
+        step->origin = producer->origin;
+    }
+    int operand_count = merged->primitive.operand_count;
+    ipu_view *operands = operand_count > kept->operand_count
+                             ? IPU_NEW_ARRAY(l->arena, ipu_view, operand_count)
+                             : kept->operands;
+    ipu_term *terms =
+        made->has_room ? kept->expr.terms : IPU_NEW_ARRAY(l->arena, ipu_term, IPU_MAX_TERMS);
+    *kept = merged->primitive;
+    kept->operands = memcpy(operands, merged->operands, operand_count * sizeof *operands);
+    kept->expr.terms = memcpy(terms, merged->terms, kept->expr.count * sizeof *terms);
+    step->primitive = kept;
+    ipu_uses_add(state->uses, step);
+    ipu_facts_of(l, operands[0])->may_overwrite |= ipu_facts_of(l, between)->may_overwrite;
+}
+
+static bool absorb_one(fusion *state, ipu_step *step, bool wants_map) {
+    const ipu_primitive *map = step->primitive;
+    for (int i = 1; i < map->operand_count; i++) {
+        ipu_step *producer = private_producer(state, map, map->operands[i]);
+        ipu_merged merged;
+        if (producer && (producer->primitive->kind == IPU_MAP) == wants_map &&
+            ipu_merge(producer->primitive, map,
+                      ipu_variable_of(state->lowering, map->operands[i])->count, &merged) &&
+            !reads_what_it_writes(&merged.primitive)) {
+            replace(state, step, producer, &merged);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Any number of maps can join, and then one other primitive, which takes over. */
+static bool absorb_producers(fusion *state, ipu_step *step) {
+    bool has_merged = false;
+    while (step->primitive->kind == IPU_MAP &&
+           (absorb_one(state, step, true) || absorb_one(state, step, false))) {
+        has_merged = true;
+    }
+    return has_merged;
+}
+
+/* As few dimensions as will do, in the output's storage order. */
+static void simplify_map(ipu_primitive *map) {
+    int order[IPU_MAX_RANK];
+    ipu_view_storage_order(&map->operands[0], order);
+    for (int i = 0; i < map->operand_count; i++) {
+        map->operands[i] = ipu_view_permute(&map->operands[i], order);
+    }
+    ipu_views_merge_dims(map->operands, map->operand_count, 0, map->operands[0].shape.rank);
+}
+
+static void fuse_list(fusion state, ipu_steps *list) {
+    state.list = list;
+    state.settled = 0;
+    for (size_t i = 0; i < list->count; i++) {
+        ipu_step *step = list->items[i];
+        if (step->primitive) {
+            bool has_merged = absorb_producers(&state, step);
+            ipu_view output = step->primitive->operands[0];
+            state.writers[output.variable] = (writer){list, i, has_merged};
+            state.settled =
+                ipu_facts_of(state.lowering, output)->is_mutable ? i + 1 : state.settled;
+            continue;
+        }
+        state.settled = i + 1;
+        ipu_steps *nested;
+        for (size_t n = 0; (nested = ipu_step_nested(step, n)); n++) {
+            fuse_list(state, nested);
+        }
+    }
+    ipu_steps_compact(list);
+    IPU_FOR_EACH (step, list) {
+        if ((*step)->primitive && (*step)->primitive->kind == IPU_MAP) {
+            simplify_map((*step)->primitive);
+        }
+    }
+}
+
+void ipu_fuse(ipu_lowering *l, ipu_use *uses, ipu_steps *program, int32_t *out_last_absorbed) {
+    fuse_list(
+        (fusion){l, uses, IPU_NEW_ARRAY(l->arena, writer, l->variables.count), out_last_absorbed},
+        program);
+}

@@ -1,0 +1,83 @@
+/* Inference lowers one node, keeps what it learns about the outputs, and throws the steps away. */
+#include <string.h>
+
+#include "compiler/lowering/lowering.h"
+#include "compiler/lowering/updates.h"
+
+typedef struct inference {
+    ipu_model *model;
+    ipu_node *node;
+} inference;
+
+static const ipu_storage *storage_of(ipu_lowering *l, ipu_arena *home, ipu_value constant,
+                                     const char *name) {
+    ipu_variable_facts *facts = ipu_facts_of(l, constant);
+    if (!facts->storage) {
+        ipu_storage *storage = IPU_NEW(home, ipu_storage);
+        *storage = (ipu_storage){name, ipu_keep_constant(l, constant.variable, home),
+                                 ipu_variable_of(l, constant)->count};
+        facts->storage = storage;
+    }
+    return facts->storage;
+}
+
+static void record(ipu_lowering *l, ipu_arena *home, ipu_tensor *tensor) {
+    ipu_value value = ipu_walk_value(l, tensor);
+    if (ipu_count(value) == 0) {
+        value = ipu_new_result(l, value.dtype, value.shape, NULL, NULL, 0, 0);
+    }
+    tensor->dtype = value.dtype;
+    tensor->shape = value.shape;
+    tensor->storage = ipu_is_constant(l, value) ? storage_of(l, home, value, tensor->name) : NULL;
+    tensor->offset = tensor->storage ? value.offset : 0;
+    tensor->strides = tensor->storage && !ipu_view_is_dense(&value)
+                          ? ipu_arena_copy(home, value.strides, value.shape.rank, sizeof(int64_t))
+                          : NULL;
+}
+
+static void infer(ipu_lowering *l, void *context) {
+    const inference *task = context;
+    l->walk->ignores_placement = true;
+    ipu_find_updates(l, &task->node, 1);
+    IPU_FOR_EACH (input, &task->node->inputs) {
+        ipu_tensor *tensor = *input;
+        if (!tensor || tensor->kind == IPU_TENSOR_CONSTANT || ipu_walk_is_bound(l, tensor)) {
+            continue;
+        }
+        if (!tensor->storage || tensor->kind == IPU_TENSOR_VARIABLE || ipu_is_updated(l, tensor)) {
+            ipu_walk_declare(l, tensor);
+        }
+    }
+    ipu_walk_node(l, task->node);
+    l->walk->node = task->node;
+    IPU_FOR_EACH (output, &task->node->outputs) {
+        if (*output) {
+            record(l, &task->model->arena, *output);
+        }
+    }
+}
+
+ipu_status ipu_node_infer(ipu_model *model, ipu_node *node, ipu_tensor **out_needed,
+                          ipu_error *error) {
+    ipu_arena *scratch = ipu_arena_child(&model->arena);
+    ipu_status status =
+        ipu_walk_run(scratch, model, infer, &(inference){model, node}, out_needed, error);
+    ipu_arena_release(scratch);
+    return status;
+}
+
+const void *ipu_tensor_elements(ipu_arena *arena, const ipu_tensor *tensor) {
+    size_t size = ipu_dtype_size(tensor->dtype);
+    const char *data = tensor->storage->data;
+    if (!tensor->strides) {
+        return tensor->offset ? data + tensor->offset * size : data;
+    }
+    ipu_view view = {0, tensor->dtype, tensor->offset, tensor->shape};
+    memcpy(view.strides, tensor->strides, view.shape.rank * sizeof *view.strides);
+    int64_t count = ipu_view_count(&view);
+    char *elements = ipu_arena_alloc(arena, count, size);
+    for (int64_t i = 0; i < count; i++) {
+        memcpy(elements + i * size, data + ipu_view_element(&view, i) * size, size);
+    }
+    return elements;
+}

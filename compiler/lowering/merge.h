@@ -1,0 +1,20 @@
+/* Joining a map to the primitive that makes one of its inputs. */
+#ifndef IPU_COMPILER_LOWERING_MERGE_H
+#define IPU_COMPILER_LOWERING_MERGE_H
+
+#include "runtime/program/primitive.h"
+
+typedef struct ipu_merged {
+    ipu_primitive primitive; /* which points at the two arrays */
+    ipu_view operands[IPU_MAX_OPERANDS];
+    ipu_term terms[IPU_MAX_TERMS];
+} ipu_merged;
+
+/* One primitive that gives the map's output, bit for bit, without storing the producer's, which is
+ * a whole variable of `count` elements. False if there is no such primitive. */
+bool ipu_merge(const ipu_primitive *producer, const ipu_primitive *map, int64_t count,
+               ipu_merged *out_merged);
+
+bool ipu_map_is_copy(const ipu_primitive *map);
+
+#endif

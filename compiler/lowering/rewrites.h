@@ -1,0 +1,18 @@
+/* What turns freshly lowered steps into a tile graph, in this order. None changes a value. */
+#ifndef IPU_COMPILER_LOWERING_REWRITES_H
+#define IPU_COMPILER_LOWERING_REWRITES_H
+
+#include "compiler/lowering/uses.h"
+
+/* Merges each map into the producers that only it reads. `out_last_absorbed` has an entry for each
+ * operation, which is raised to the last operation that became part of its epilogue. */
+void ipu_fuse(ipu_lowering *l, ipu_use *uses, ipu_steps *program, int32_t *out_last_absorbed);
+
+/* Lets in-place writers overwrite an input that nothing reads afterwards. */
+void ipu_share_storage(ipu_lowering *l, const ipu_use *uses, ipu_steps *program);
+
+/* Gives each IPU its own variable for the part of each constant that it reads. Elements that are
+ * not the op graph's go into `home`. */
+void ipu_localise_constants(ipu_lowering *l, ipu_steps *program, ipu_arena *home);
+
+#endif

@@ -1,0 +1,186 @@
+#include "compiler/lowering/walk.h"
+
+#include <string.h>
+
+#include "compiler/lowering/updates.h"
+#include "runtime/base/limits.h"
+
+static void name_the_node(ipu_error *error, const ipu_walk *walk) {
+    if (walk->node) {
+        ipu_error_prefix(error, "%s '%s'", walk->node->def->name, ipu_node_label(walk->node));
+    }
+    if (walk->node && walk->node != walk->outermost) {
+        ipu_error_prefix(error, "in %s '%s'", walk->outermost->def->name,
+                         ipu_node_label(walk->outermost));
+    }
+}
+
+ipu_status ipu_walk_run(ipu_arena *arena, const ipu_model *model,
+                        void (*work)(ipu_lowering *l, void *context), void *context,
+                        ipu_tensor **out_needed, ipu_error *error) {
+    ipu_lowering *l = IPU_NEW(arena, ipu_lowering);
+    l->arena = arena;
+    l->folded_bytes = (int64_t)model->arena.reserved_bytes;
+    l->steps = IPU_NEW(arena, ipu_steps);
+    l->origin = -1;
+    l->name = "";
+    l->error = error;
+    l->walk = IPU_NEW(arena, ipu_walk);
+    l->walk->model = model;
+    if (setjmp(l->leave) == 0) {
+        work(l, context);
+    } else {
+        name_the_node(error, l->walk);
+    }
+    if (out_needed) {
+        *out_needed = l->needed;
+    }
+    return l->status;
+}
+
+void ipu_walk_bind(ipu_lowering *l, const ipu_tensor *tensor, ipu_value value) {
+    ipu_map_store(l->arena, &l->walk->values, &tensor, sizeof tensor,
+                  ipu_arena_copy(l->arena, &value, 1, sizeof value));
+}
+
+bool ipu_walk_is_bound(const ipu_lowering *l, const ipu_tensor *tensor) {
+    return ipu_map_find(&l->walk->values, &tensor, sizeof tensor) != NULL;
+}
+
+static int32_t constant_variable(ipu_lowering *l, const ipu_storage *storage, ipu_dtype dtype) {
+    int32_t *known = ipu_map_find(&l->walk->constants, &storage, sizeof storage);
+    if (!known) {
+        ipu_value whole = ipu_new_value(l, dtype, IPU_SHAPE(storage->count), NULL);
+        ipu_variable *variable = ipu_variable_of(l, whole);
+        variable->name = storage->name;
+        variable->is_constant = true;
+        variable->initial = storage->data;
+        variable->initial_is_mapped = storage->is_mapped;
+        ipu_facts_of(l, whole)->storage = storage;
+        ipu_facts_of(l, whole)->is_kept = true;
+        known = ipu_arena_copy(l->arena, &whole.variable, 1, sizeof *known);
+        ipu_map_store(l->arena, &l->walk->constants, &storage, sizeof storage, known);
+    }
+    return *known;
+}
+
+ipu_value ipu_walk_value(ipu_lowering *l, const ipu_tensor *tensor) {
+    const ipu_value *bound = ipu_map_find(&l->walk->values, &tensor, sizeof tensor);
+    if (bound) {
+        return *bound;
+    }
+    IPU_REQUIRE(l, tensor->storage, "'%s' is used before anything computes it", tensor->name);
+    ipu_value value = ipu_view_dense(constant_variable(l, tensor->storage, tensor->dtype),
+                                     tensor->dtype, &tensor->shape);
+    value.offset = tensor->offset;
+    if (tensor->strides) {
+        memcpy(value.strides, tensor->strides, value.shape.rank * sizeof *value.strides);
+    }
+    return value;
+}
+
+ipu_value ipu_walk_declare(ipu_lowering *l, ipu_tensor *tensor) {
+    ipu_value value = ipu_new_value(l, tensor->dtype, tensor->shape, NULL);
+    ipu_variable_of(l, value)->name = tensor->name;
+    ipu_facts_of(l, value)->source = tensor;
+    ipu_facts_of(l, value)->is_mutable = ipu_is_updated(l, tensor);
+    ipu_walk_bind(l, tensor, value);
+    return value;
+}
+
+/* In explicit mode a tensor has the value that it had when it was made, unless it is declared to
+ * share its elements. So it needs its own memory if it, or what it views, is overwritten later. */
+static ipu_value settle_output(ipu_lowering *l, const ipu_node *node, const ipu_tensor *tensor,
+                               ipu_value value, size_t first_variable) {
+    bool is_view = (size_t)value.variable < first_variable;
+    if (ipu_shares_first_input(node)) {
+        if (!is_view && ipu_is_updated(l, tensor)) {
+            ipu_refuse(l, "this view cannot be updated, since it is no strided part of its input");
+        }
+        return value;
+    }
+    if (ipu_is_updated(l, tensor)) {
+        return ipu_mutable(l, value);
+    }
+    return is_view && ipu_facts_of(l, value)->is_mutable ? ipu_copy(l, value, NULL) : value;
+}
+
+static void bind_outputs(ipu_lowering *l, const ipu_op *op, size_t first_variable) {
+    const ipu_node *node = op->node;
+    for (size_t i = 0; i < node->outputs.count; i++) {
+        const ipu_tensor *tensor = node->outputs.items[i];
+        if (!tensor) {
+            continue;
+        }
+        ipu_value value = op->outputs[i];
+        if (!ipu_is_present(value)) {
+            ipu_refuse(l, "its output number %zu, '%s', is not supported", i, tensor->name);
+        }
+        if (l->walk->model->is_explicit) {
+            value = settle_output(l, node, tensor, value, first_variable);
+        }
+        if ((size_t)value.variable >= first_variable && !ipu_facts_of(l, value)->storage) {
+            ipu_variable_of(l, value)->name = tensor->name;
+            ipu_facts_of(l, value)->may_overwrite |=
+                node->is_inplace && node->def->inplace >= IPU_INPLACE_WRITER;
+        }
+        ipu_walk_bind(l, tensor, value);
+    }
+}
+
+void ipu_walk_node(ipu_lowering *l, const ipu_node *node) {
+    ipu_walk *walk = l->walk;
+    const ipu_node *caller = walk->node;
+    int32_t caller_ipu = l->ipu;
+    const char *caller_name = l->name;
+    if (!caller) {
+        walk->outermost = node;
+        walk->expansion = 0;
+    }
+    walk->node = node;
+    IPU_REQUIRE(l, ++walk->expansion <= IPU_MAX_EXPANSION,
+                "its subgraphs expand past the limit of %d nodes", IPU_MAX_EXPANSION);
+    l->ipu = walk->ignores_placement || node->ipu == IPU_UNPLACED ? l->ipu : node->ipu;
+    l->name = ipu_node_label(node);
+
+    ipu_value *inputs = IPU_NEW_ARRAY(l->arena, ipu_value, node->inputs.count);
+    for (size_t i = 0; i < node->inputs.count; i++) {
+        if (node->inputs.items[i]) {
+            inputs[i] = ipu_walk_value(l, node->inputs.items[i]);
+        }
+    }
+    size_t first_variable = l->variables.count;
+    ipu_op op = ipu_op_begin(l, node, inputs);
+    node->def->lower(l, &op);
+    bind_outputs(l, &op, first_variable);
+
+    walk->node = caller;
+    l->ipu = caller_ipu;
+    l->name = caller_name;
+}
+
+const ipu_value *ipu_walk_subgraph(ipu_lowering *l, const ipu_op *op, const ipu_graph *graph,
+                                   const ipu_value *inputs, size_t input_count) {
+    IPU_REQUIRE(l, ++l->walk->depth <= IPU_MAX_NESTING,
+                "subgraphs nest deeper than the limit of %d", IPU_MAX_NESTING);
+    IPU_REQUIRE(l, input_count == graph->inputs.count,
+                "its subgraph takes %zu inputs, but gets %zu", graph->inputs.count, input_count);
+    for (size_t i = 0; i < input_count; i++) {
+        const ipu_tensor *inner = graph->inputs.items[i];
+        ipu_require_value(l, inputs[i]);
+        bool needs_own = ipu_is_updated(l, inner) && !ipu_passes_by_reference(op->node, i);
+        ipu_walk_bind(l, inner, needs_own ? ipu_mutable(l, inputs[i]) : inputs[i]);
+    }
+    IPU_FOR_EACH (capture, &graph->captures) {
+        ipu_walk_bind(l, capture->inner, op->inputs[op->input_count + capture->index]);
+    }
+    IPU_FOR_EACH (node, &graph->nodes) {
+        ipu_walk_node(l, *node);
+    }
+    ipu_value *outputs = IPU_NEW_ARRAY(l->arena, ipu_value, graph->outputs.count);
+    for (size_t i = 0; i < graph->outputs.count; i++) {
+        outputs[i] = ipu_walk_value(l, graph->outputs.items[i]);
+    }
+    l->walk->depth--;
+    return outputs;
+}

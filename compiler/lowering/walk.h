@@ -1,0 +1,46 @@
+/* Lowering nodes one after another, and the subgraphs that they hold. */
+#ifndef IPU_COMPILER_LOWERING_WALK_H
+#define IPU_COMPILER_LOWERING_WALK_H
+
+#include "compiler/ops/op.h"
+#include "compiler/primitives/state.h"
+
+typedef struct ipu_walk {
+    const ipu_model *model;
+    ipu_map values;    /* by tensor */
+    ipu_map constants; /* by storage */
+    ipu_map updated;   /* the tensors that something overwrites, and the graphs searched for them */
+
+    const ipu_node *outermost;
+    const ipu_node *node;
+    int depth;
+    int64_t expansion; /* nodes lowered within the outermost */
+
+    bool ignores_placement;
+    int32_t first_explicit_stream;
+    ipu_steps *transfer_steps; /* where copies between IPUs go, if not among the other steps */
+} ipu_walk;
+
+/* Calls `work(l, context)` on a new lowering in `arena`. If that fails, the message names the node.
+ * `out_needed`, which may be NULL, is as for ipu_node_infer. */
+ipu_status ipu_walk_run(ipu_arena *arena, const ipu_model *model,
+                        void (*work)(ipu_lowering *l, void *context), void *context,
+                        ipu_tensor **out_needed, ipu_error *error);
+
+void ipu_walk_bind(ipu_lowering *l, const ipu_tensor *tensor, ipu_value value);
+bool ipu_walk_is_bound(const ipu_lowering *l, const ipu_tensor *tensor);
+
+/* What the tensor is bound to, or else the constant that it holds. */
+ipu_value ipu_walk_value(ipu_lowering *l, const ipu_tensor *tensor);
+
+/* Binds a tensor of known shape to a new variable on the current IPU. */
+ipu_value ipu_walk_declare(ipu_lowering *l, ipu_tensor *tensor);
+
+/* Binds the node's outputs. */
+void ipu_walk_node(ipu_lowering *l, const ipu_node *node);
+
+/* Lowers a subgraph of `op` on the given inputs, and returns its outputs. */
+const ipu_value *ipu_walk_subgraph(ipu_lowering *l, const ipu_op *op, const ipu_graph *graph,
+                                   const ipu_value *inputs, size_t input_count);
+
+#endif

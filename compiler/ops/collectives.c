@@ -1,0 +1,117 @@
+/* Operators over the replicas of one IPU. */
+#include <inttypes.h>
+
+#include "compiler/lowering/transfers.h"
+#include "compiler/lowering/walk.h"
+#include "runtime/base/limits.h"
+#include "runtime/base/number.h"
+
+/* Both are numbered as in PopART. */
+enum {
+    GROUP_ALL,
+    GROUP_CONSECUTIVE,
+    GROUP_ORTHOGONAL,
+    GROUP_NONE
+};
+
+enum {
+    COMBINE_ADD,
+    COMBINE_MEAN,
+    COMBINE_MUL,
+    COMBINE_MIN,
+    COMBINE_MAX,
+    COMBINE_AND,
+    COMBINE_OR,
+    COMBINE_SQUARE_ADD,
+    COMBINE_LOCAL
+};
+
+static ipu_collective grouped(ipu_lowering *l, const ipu_op *op) {
+    ipu_ints grouping = ipu_attribute_ints(op, "__collectiveReplicaGrouping");
+    ipu_ints group = ipu_attribute_ints(op, "__collectiveCommGroup");
+    IPU_REQUIRE(
+        l, (!grouping.is_given || grouping.count == 3) && (!group.is_given || group.count == 2),
+        "a grouping is [replicas, stride, size], and a group is [type, size]");
+    int64_t compiled = l->walk->model->replicas;
+    int64_t replicas = grouping.is_given ? grouping.items[0] : ipu_max(compiled, 1);
+    IPU_REQUIRE(l, compiled == 0 || compiled == replicas,
+                "it is made for %" PRId64 " replicas, but there are %" PRId64, replicas, compiled);
+    int64_t type = group.is_given ? group.items[0] : GROUP_ALL;
+    IPU_REQUIRE(l, type >= GROUP_ALL && type <= GROUP_NONE, "%" PRId64 " is no type of group",
+                type);
+    int64_t size = type == GROUP_ALL ? replicas : type == GROUP_NONE ? 1 : group.items[1];
+    int64_t stride = type == GROUP_ORTHOGONAL && size > 0 ? ipu_max(replicas / size, 1) : 1;
+    if (grouping.is_given) {
+        stride = grouping.items[1];
+        size = grouping.items[2];
+    }
+    int64_t span = ipu_mul_saturated(stride, size);
+    IPU_REQUIRE(l,
+                stride > 0 && size > 0 && span <= IPU_MAX_IPUS &&
+                    (compiled == 0 || replicas % span == 0),
+                "%" PRId64 " replicas do not divide into groups of %" PRId64 ", %" PRId64 " apart",
+                replicas, size, stride);
+    return (ipu_collective){(ipu_collective_kind)op->variant, IPU_REDUCTION_SUM, (int32_t)stride,
+                            (int32_t)size};
+}
+
+static ipu_value exchange(ipu_lowering *l, ipu_collective collective, ipu_value value) {
+    ipu_shape shape = value.shape;
+    if (collective.kind == IPU_REDUCE_SCATTER) {
+        shape = IPU_SHAPE(ipu_ceil_div(ipu_count(value), collective.group_size));
+    } else if (collective.kind == IPU_ALL_GATHER) {
+        shape = IPU_SHAPE(ipu_count(value) * collective.group_size);
+    }
+    ipu_value staged = ipu_staged(l, value);
+    ipu_value result = ipu_new_value(l, value.dtype, shape, NULL);
+    if (ipu_count(value) > 0) {
+        ipu_step *step = ipu_step_append(l->arena, l->steps, IPU_STEP_COLLECTIVE, l->origin);
+        step->collective = collective;
+        step->from = ipu_runs_of(l, staged);
+        step->to = ipu_runs_of(l, result);
+    }
+    return result;
+}
+
+static void lower_gather(ipu_lowering *l, ipu_op *op) {
+    op->outputs[0] = exchange(l, grouped(l, op), op->inputs[0]);
+}
+
+static void lower_reduce(ipu_lowering *l, ipu_op *op) {
+    static const ipu_reduction reductions[] = {
+        [COMBINE_MUL] = IPU_REDUCTION_PRODUCT, [COMBINE_MIN] = IPU_REDUCTION_MIN,
+        [COMBINE_MAX] = IPU_REDUCTION_MAX,     [COMBINE_AND] = IPU_REDUCTION_MIN,
+        [COMBINE_OR] = IPU_REDUCTION_MAX,      [COMBINE_SQUARE_ADD] = IPU_REDUCTION_SUM};
+    int64_t combine = ipu_attribute_int(op, "__collectiveOperator", COMBINE_ADD);
+    if (combine < COMBINE_ADD || combine >= COMBINE_LOCAL) {
+        ipu_refuse(l, "the collective operator %" PRId64 " is not supported", combine);
+    }
+    ipu_collective collective = grouped(l, op);
+    collective.reduction = reductions[combine];
+    ipu_value value = op->inputs[0];
+    IPU_REQUIRE(l, value.dtype != IPU_BOOL || (combine >= COMBINE_MIN && combine <= COMBINE_OR),
+                "it takes numbers, not bool");
+    if (combine == COMBINE_AND || combine == COMBINE_OR) {
+        value = ipu_cast(l, value, IPU_BOOL);
+    } else if (combine == COMBINE_SQUARE_ADD) {
+        value = ipu_mul(l, value, value);
+    }
+    ipu_value result =
+        exchange(l, collective, combine == COMBINE_MEAN ? ipu_widen(l, value) : value);
+    if (combine == COMBINE_MEAN) {
+        result = ipu_with(l, IPU_EXPR_DIV, result, collective.group_size);
+    }
+    op->outputs[0] = ipu_cast(l, result, op->inputs[0].dtype);
+}
+
+#define GROUPS "__collectiveReplicaGrouping __collectiveCommGroup"
+
+const ipu_op_def ipu_collective_ops[] = {
+    {"ReplicatedAllReduce", lower_reduce, 1, 1, "__collectiveOperator " GROUPS,
+     .domain = IPU_GRAPHCORE_DOMAIN, .variant = IPU_ALL_REDUCE, .limits = "the operator Local"},
+    {"ReplicatedReduceScatter", lower_reduce, 1, 1, "__collectiveOperator " GROUPS,
+     .domain = IPU_GRAPHCORE_DOMAIN, .variant = IPU_REDUCE_SCATTER, .limits = "the operator Local"},
+    {"ReplicatedAllGather", lower_gather, 1, 1, GROUPS, .domain = IPU_GRAPHCORE_DOMAIN,
+     .variant = IPU_ALL_GATHER},
+    {NULL},
+};
