@@ -69,12 +69,13 @@ static void lay_out_in_place(ipu_bands *bands) {
     bands->staged_elements = 0;
 }
 
-void ipu_bands_plan(ipu_bands *bands, const ipu_nest *nest, ipu_dtype dtype, int64_t max_rows) {
+void ipu_bands_plan(ipu_bands *bands, const ipu_nest *nest, ipu_dtype dtype, int64_t max_rows,
+                    bool in_planes) {
     bool channels_adjoin = nest->channels.strides[IPU_NEST_A] == 1 && nest->channels.count > 1;
     bands->nest = nest;
     bands->dtype = dtype;
-    bands->is_planar = !channels_adjoin && nest->channels.count <= FEW_CHANNELS;
-    bands->is_staged = nest->dtype != dtype || !(channels_adjoin || bands->is_planar);
+    bands->is_planar = in_planes || (!channels_adjoin && nest->channels.count <= FEW_CHANNELS);
+    bands->is_staged = in_planes || nest->dtype != dtype || !(channels_adjoin || bands->is_planar);
     for (int d = 0; d < nest->row_rank; d++) {
         bands->is_staged |= ipu_row_axis_is_padded(&nest->rows[d]);
     }
@@ -88,6 +89,14 @@ void ipu_bands_plan(ipu_bands *bands, const ipu_nest *nest, ipu_dtype dtype, int
         cut(bands, bands->rows / 2);
         lay_out_copy(bands);
     }
+}
+
+int64_t ipu_bands_reach(const ipu_bands *bands) {
+    int64_t reach = 1;
+    for (int d = 0; d < bands->nest->row_rank; d++) {
+        reach += (bands->axes[d].rows - 1) * bands->axes[d].row_step;
+    }
+    return reach;
 }
 
 /* Follows the first `length` offsets with copies, each `step` further on, to `count` in all. */
@@ -119,8 +128,15 @@ typedef struct band_box {
     const ipu_bands *bands;
     int64_t first_position[IPU_MAX_ROW_RANK];
     int64_t rows[IPU_MAX_ROW_RANK];
-    int64_t channels; /* copied at once */
+
 } band_box;
+
+static void stage_padding(const ipu_bands *bands, char *to, int64_t bytes) {
+    int64_t planes = bands->is_planar ? bands->nest->channels.count : 1;
+    for (int64_t plane = 0; bytes > 0 && plane < planes; plane++) {
+        memset(ipu_element_at(bands->dtype, to, plane * bands->channel_step), 0, bytes);
+    }
+}
 
 static void stage_axis(const band_box *box, int d, char *to, const char *from);
 
@@ -132,12 +148,8 @@ static void stage_positions(const band_box *box, int d, char *to, const char *fr
     int64_t stride = nest->rows[d].axis.strides[IPU_NEST_A];
     int64_t position_bytes = bands->axes[d].position_step * ipu_element_bytes(bands->dtype);
     ipu_interval inside = ipu_row_axis_inside(&nest->rows[d], first, step, count);
-    if (inside.begin > 0) {
-        memset(to, 0, inside.begin * position_bytes);
-    }
-    if (inside.end < count) {
-        memset(to + inside.end * position_bytes, 0, (count - inside.end) * position_bytes);
-    }
+    stage_padding(bands, to, inside.begin * position_bytes);
+    stage_padding(bands, to + inside.end * position_bytes, (count - inside.end) * position_bytes);
     if (d > 0) {
         for (int64_t i = inside.begin; i < inside.end; i++) {
             stage_axis(box, d - 1, to + i * position_bytes,
@@ -147,9 +159,10 @@ static void stage_positions(const band_box *box, int d, char *to, const char *fr
         ipu_block source = {
             ipu_element_at(nest->dtype, from, (first + inside.begin * step) * stride),
             step * stride, nest->channels.strides[IPU_NEST_A]};
-        ipu_block copy = {to + inside.begin * position_bytes, box->channels, 1};
+        ipu_block copy = {to + inside.begin * position_bytes, bands->axes[0].position_step,
+                          bands->channel_step};
         ipu_block_convert(copy, bands->dtype, source, nest->dtype, inside.end - inside.begin,
-                          box->channels);
+                          nest->channels.count);
     }
 }
 
@@ -164,18 +177,6 @@ static void stage_axis(const band_box *box, int d, char *to, const char *from) {
     for (int64_t tap = 0; tap < row->taps; tap++) {
         stage_positions(box, d, ipu_element_at(box->bands->dtype, to, tap * band->tap_step), from,
                         first + tap * row->dilation, row->stride, box->rows[d]);
-    }
-}
-
-static void stage(band_box *box, void *staging, const void *a) {
-    const ipu_bands *bands = box->bands;
-    const ipu_nest *nest = bands->nest;
-    const ipu_axis *channels = &nest->channels;
-    box->channels = bands->is_planar ? 1 : channels->count;
-    for (int64_t c = 0; c < channels->count; c += box->channels) {
-        stage_axis(box, nest->row_rank - 1,
-                   ipu_element_at(bands->dtype, staging, c * bands->channel_step),
-                   ipu_element_at(nest->dtype, a, c * channels->strides[IPU_NEST_A]));
     }
 }
 
@@ -200,6 +201,6 @@ ipu_band ipu_bands_open(const ipu_bands *bands, int64_t index, const void *a_bas
     if (!bands->is_staged) {
         return (ipu_band){ipu_element_at(nest->dtype, a, corner), rows};
     }
-    stage(&box, staging, a);
+    stage_axis(&box, nest->row_rank - 1, staging, a);
     return (ipu_band){staging, rows};
 }

@@ -35,7 +35,12 @@ typedef struct ipu_bands {
 /* A bound on `staged_elements`, which grows with both arguments. */
 int64_t ipu_bands_staging_limit(int64_t max_rows, int64_t depth);
 
-void ipu_bands_plan(ipu_bands *bands, const ipu_nest *nest, ipu_dtype dtype, int64_t max_rows);
+/* With `in_planes`, bands are always staged, and their copies are planar. */
+void ipu_bands_plan(ipu_bands *bands, const ipu_nest *nest, ipu_dtype dtype, int64_t max_rows,
+                    bool in_planes);
+
+/* One past the largest row offset. */
+int64_t ipu_bands_reach(const ipu_bands *bands);
 
 /* Fills the tables of an ipu_panel_product, which serve every band. */
 void ipu_bands_list_offsets(const ipu_bands *bands, int64_t *out_row_offsets,

@@ -81,7 +81,8 @@ static bool take_term(ipu_epilogue *epilogue, int index) {
 }
 
 void ipu_epilogue_prepare(ipu_epilogue *epilogue, const ipu_kernel_call *call,
-                          ipu_dtype result_dtype, const ipu_axis *rows, const ipu_axis *columns) {
+                          ipu_dtype result_dtype, const ipu_axis *rows, const ipu_axis *columns,
+                          bool has_sink) {
     const ipu_primitive *primitive = call->primitive;
     epilogue->call = call;
     epilogue->rows = rows;
@@ -89,7 +90,8 @@ void ipu_epilogue_prepare(ipu_epilogue *epilogue, const ipu_kernel_call *call,
     epilogue->result_dtype = result_dtype;
     epilogue->sink = (ipu_sink){.low = -INFINITY, .high = INFINITY};
     epilogue->in_registers =
-        result_dtype == IPU_FLOAT32 && primitive->operands[IPU_NEST_OUT].dtype == IPU_FLOAT32 &&
+        has_sink && result_dtype == IPU_FLOAT32 &&
+        primitive->operands[IPU_NEST_OUT].dtype == IPU_FLOAT32 &&
         is_along_columns(epilogue, IPU_NEST_OUT) &&
         (primitive->expr.count == 0 || take_term(epilogue, primitive->expr.count - 1));
     if (!epilogue->in_registers) {

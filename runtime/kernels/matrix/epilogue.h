@@ -31,9 +31,11 @@ typedef struct ipu_epilogue {
     ipu_evaluator evaluator;
 } ipu_epilogue;
 
-/* For blocks along `rows` and `columns`, of results of type `result_dtype`. */
+/* For blocks along `rows` and `columns`, of results of type `result_dtype`. `has_sink` says whether
+ * the inner kernel can apply an epilogue. */
 void ipu_epilogue_prepare(ipu_epilogue *epilogue, const ipu_kernel_call *call,
-                          ipu_dtype result_dtype, const ipu_axis *rows, const ipu_axis *columns);
+                          ipu_dtype result_dtype, const ipu_axis *rows, const ipu_axis *columns,
+                          bool has_sink);
 
 /* Keeps the sums as they are. */
 static inline ipu_sink ipu_sink_into(void *sums, int64_t row_stride) {

@@ -30,6 +30,10 @@ typedef struct ipu_multiplier {
     int lanes;
     int panel_vectors; /* in the widest panel */
     void (*multiply)(const ipu_panel_product *product);
+    /* For few columns, or NULL: runs its vectors across the rows, whose offsets it takes to be 0,
+     * 1, 2 and so on, up to a multiple of the widest panel. Its sums are transposed, and go as they
+     * are to the sink's output, which is laid out like `earlier_sums`. */
+    void (*multiply_across)(const ipu_panel_product *product);
 } ipu_multiplier;
 
 IPU_ISA_DECLARE(const ipu_multiplier, ipu_float_multiplier);

@@ -11,22 +11,48 @@
 #define MAX_STRIP_ROWS 8
 #define MAX_STRIDED_ROWS 6
 
+#define MAX_ACROSS_COLUMNS (SUM_REGISTERS / PANEL_VECTORS)
+
 #define CACHE_LINE_BYTES 64
-#define KEEP_IN_REGISTER(x) __asm__("" : "+r"(x))
+
+/* Keeps the compiler from working a pointer out afresh in a loop that has no time for it. */
+#define KEEP_IN_REGISTER(pointer) __asm__("" : "+r"(pointer))
+
+/* One step of depth: sums[i][v] += scalars[i][offset] * vector v at `from`. */
+IPU_INLINE void add_outer_product(ipu_vf *sums, const float *const *scalars, int64_t offset,
+                                  int count, const float *from, int vectors) {
+    ipu_vf factors[PANEL_VECTORS];
+    IPU_UNROLLED(v, vectors) {
+        factors[v] = ipu_vf_load(from + v * IPU_LANES);
+    }
+    IPU_UNROLLED(i, count) {
+        ipu_vf scalar = ipu_vf_splat(scalars[i][offset]);
+        IPU_UNROLLED(v, vectors) {
+            sums[i * vectors + v] = ipu_vf_fma(scalar, factors[v], sums[i * vectors + v]);
+        }
+    }
+}
+
+IPU_INLINE void start_sums(ipu_vf *sums, const float *earlier, int64_t first, int64_t stride,
+                           int count, int vectors) {
+    if (!earlier) {
+        IPU_UNROLLED(i, count * vectors) {
+            sums[i] = ipu_vf_zero();
+        }
+        return;
+    }
+    IPU_UNROLLED(i, count) {
+        IPU_UNROLLED(v, vectors) {
+            sums[i * vectors + v] = ipu_vf_load(earlier + first + i * stride + v * IPU_LANES);
+        }
+    }
+}
 
 IPU_INLINE void multiply_strip(const ipu_panel_product *product, int64_t row, uintptr_t upcoming,
                                int64_t upcoming_step, int rows, int vectors) {
     ipu_vf sums[SUM_REGISTERS];
-    if (product->earlier_sums) {
-        const float *earlier = product->earlier_sums;
-        IPU_UNROLLED(i, rows * vectors) {
-            sums[i] = ipu_vf_load(earlier + (row * vectors + i) * IPU_LANES);
-        }
-    } else {
-        IPU_UNROLLED(i, rows * vectors) {
-            sums[i] = ipu_vf_zero();
-        }
-    }
+    int64_t width = vectors * IPU_LANES;
+    start_sums(sums, product->earlier_sums, row * width, width, rows, vectors);
     ipu_sink_prefetch(&product->sink, rows, vectors, row);
     const float *a[MAX_STRIP_ROWS];
     IPU_UNROLLED(r, rows) {
@@ -34,23 +60,13 @@ IPU_INLINE void multiply_strip(const ipu_panel_product *product, int64_t row, ui
         KEEP_IN_REGISTER(a[r]);
     }
     const float *b = product->b;
-    int64_t b_stride = rows > MAX_STRIDED_ROWS ? vectors * IPU_LANES : product->b_stride;
+    int64_t b_stride = rows > MAX_STRIDED_ROWS ? width : product->b_stride;
     const int64_t *offsets_end = product->depth_offsets + product->depth;
     /* Counting up to zero saves the register that a bound would take. */
     int64_t k = -product->depth;
     do {
-        ipu_vf factors[PANEL_VECTORS];
-        IPU_UNROLLED(v, vectors) {
-            factors[v] = ipu_vf_load(b + v * IPU_LANES);
-        }
-        __builtin_prefetch((const void *)upcoming, 0, 2);
-        int64_t offset = offsets_end[k];
-        IPU_UNROLLED(r, rows) {
-            ipu_vf element = ipu_vf_splat(a[r][offset]);
-            IPU_UNROLLED(v, vectors) {
-                sums[r * vectors + v] = ipu_vf_fma(element, factors[v], sums[r * vectors + v]);
-            }
-        }
+        add_outer_product(sums, a, offsets_end[k], rows, b, vectors);
+        __builtin_prefetch((const void *)upcoming, 0, 2); // NOLINT(performance-no-int-to-ptr)
         upcoming += upcoming_step;
         b += b_stride;
     } while (++k < 0);
@@ -99,5 +115,39 @@ static void multiply(const ipu_panel_product *product) {
     }
 }
 
+IPU_INLINE void multiply_columns_across(const ipu_panel_product *product, int64_t row,
+                                        int64_t column, int columns) {
+    ipu_vf sums[SUM_REGISTERS];
+    int64_t stride = product->sink.out.row_stride;
+    start_sums(sums, product->earlier_sums, column * stride + row, stride, columns, PANEL_VECTORS);
+    const float *a = (const float *)product->a + row;
+    const float *b[MAX_ACROSS_COLUMNS];
+    IPU_UNROLLED(c, columns) {
+        b[c] = (const float *)product->b + column + c;
+    }
+    for (int64_t k = 0; k < product->depth; k++) {
+        add_outer_product(sums, b, k * product->b_stride, columns, a + product->depth_offsets[k],
+                          PANEL_VECTORS);
+    }
+    ipu_sink sink = ipu_sink_into(product->sink.out.data, stride);
+    ipu_sink_write(&sink, sums, columns, PANEL_VECTORS, column, row, IPU_LANES);
+}
+
+static void multiply_across(const ipu_panel_product *product) {
+    int64_t parts = ipu_ceil_div(product->columns, MAX_ACROSS_COLUMNS);
+    int64_t part_columns = ipu_ceil_div(product->columns, parts);
+    for (int64_t row = 0; row < product->rows; row += PANEL_VECTORS * IPU_LANES) {
+        for (int64_t column = 0; column < product->columns; column += part_columns) {
+            switch (ipu_min(part_columns, product->columns - column)) {
+#define ACROSS(columns, unused)                                                                    \
+    case columns:                                                                                  \
+        multiply_columns_across(product, row, column, columns);                                    \
+        break;
+                UP_TO_6_ROWS(ACROSS, 0)
+            }
+        }
+    }
+}
+
 const ipu_multiplier IPU_ISA_SYMBOL(ipu_float_multiplier) = {IPU_FLOAT32, IPU_LANES, PANEL_VECTORS,
-                                                             multiply};
+                                                             multiply, multiply_across};

@@ -15,6 +15,9 @@
 /* A band this short reads a slice so few times that copying it to be contiguous gains nothing. */
 #define SHORT_BAND_ROWS 32
 
+/* A short band's slice is copied in pieces that stay in the first-level cache. */
+#define SHORT_SLICE_DEPTH 64
+
 #define MULTIPLY_ADDS_PER_COST 8
 #define ALIGNMENT 64
 
@@ -35,6 +38,7 @@ typedef struct product_job {
     const void *a_base;
     const void *b_base;
     int64_t slice_depth;
+    int64_t across_rows; /* 0, or the rows given to `multiply_across`, with those between lines */
     ipu_panels panels;
     ipu_bands bands;
     scratch_layout layout;
@@ -65,7 +69,8 @@ static scratch_layout lay_out_scratch(const ipu_multiplier *multiplier, int64_t 
     layout.slice =
         place_after(layout.narrowed_sums, multiplier->dtype == IPU_INT64 ? rows * width : 0, bytes);
     layout.staging = place_after(layout.slice, ipu_min(depth, MAX_SLICE_DEPTH) * width, bytes);
-    layout.bytes = place_after(layout.staging, staged_elements, bytes);
+    /* `multiply_across` reads up to a panel past the copy. */
+    layout.bytes = place_after(layout.staging, ipu_add_saturated(staged_elements, width), bytes);
     return layout;
 }
 
@@ -126,12 +131,25 @@ static void apply_epilogue(const product_job *job, const band_work *work, const 
     ipu_epilogue_apply(&job->epilogue, place, results, work->band.rows, panel.columns);
 }
 
+static void apply_epilogue_across(const product_job *job, const band_work *work, ipu_place place) {
+    const int64_t *row_offsets = (const int64_t *)work->scratch;
+    float *sums = (float *)(work->scratch + job->layout.sums);
+    int64_t line = job->bands.axes[0].rows;
+    for (int64_t row = 0; row < work->band.rows; row += line) {
+        ipu_epilogue_apply(&job->epilogue, &place,
+                           (ipu_block){sums + row_offsets[row], 1, job->across_rows},
+                           ipu_min(line, work->band.rows - row), job->nest->columns.count);
+        ipu_nest_move(job->nest, &place, job->bands.row_axis, line);
+    }
+}
+
 static void multiply_panel(const product_job *job, const band_work *work, ipu_panel panel) {
     ipu_place place = work->place;
     ipu_nest_move(job->nest, &place, &job->nest->columns, panel.first_column);
     void *sums = work->scratch + job->layout.sums;
     const int64_t *depth_offsets = (const int64_t *)(work->scratch + job->layout.depth_offsets);
     int64_t depth = job->panels.depth;
+    bool is_across = job->across_rows > 0;
     for (int64_t k = 0; k < depth; k += job->slice_depth) {
         ipu_interval slice = {k, ipu_min(k + job->slice_depth, depth)};
         ipu_panel_product product = {
@@ -140,20 +158,22 @@ static void multiply_panel(const product_job *job, const band_work *work, ipu_pa
             .depth_offsets = depth_offsets + k,
             .b = work->scratch + job->layout.slice,
             .b_stride = panel.width,
-            .rows = work->band.rows,
+            .rows = is_across ? job->across_rows : work->band.rows,
             .depth = slice.end - k,
             .columns = panel.columns,
             .earlier_sums = k > 0 ? sums : NULL,
             .sink = slice.end == depth && job->epilogue.in_registers
                         ? ipu_epilogue_sink(&job->epilogue, &place)
-                        : ipu_sink_into(sums, panel.width),
+                        : ipu_sink_into(sums, is_across ? job->across_rows : panel.width),
             .upcoming = sums,
         };
         (job->call->packed ? read_packed_slice : read_unpacked_slice)(job, work, panel, slice,
                                                                       &product);
-        job->multiplier->multiply(&product);
+        (is_across ? job->multiplier->multiply_across : job->multiplier->multiply)(&product);
     }
-    if (!job->epilogue.in_registers) {
+    if (is_across) {
+        apply_epilogue_across(job, work, place);
+    } else if (!job->epilogue.in_registers) {
         apply_epilogue(job, work, &place, panel);
     }
 }
@@ -187,6 +207,39 @@ static bool shares_evenly(int64_t items, int threads) {
     return threads < 2 || items % threads == 0 || items >= 8 * threads;
 }
 
+static void plan_bands(product_job *job, bool in_planes) {
+    int64_t items_per_band = ipu_nest_batch_count(job->nest) * job->panels.count;
+    int64_t max_rows = MAX_BAND_ROWS;
+    do {
+        ipu_bands_plan(&job->bands, job->nest, job->multiplier->dtype, max_rows, in_planes);
+        max_rows = job->bands.rows - 1;
+    } while (!shares_evenly(items_per_band * job->bands.count, job->call->threads) &&
+             job->bands.rows >= 2 * MIN_BAND_ROWS);
+}
+
+/* Columns that leave much of a vector idle are better served by vectors across the rows, if lines
+ * are long and nearly adjoin. That transposes the input, which several taps repay sooner. */
+static bool plan_across(product_job *job) {
+    const ipu_multiplier *multiplier = job->multiplier;
+    const ipu_nest *nest = job->nest;
+    int64_t max_columns = multiplier->lanes * (nest->taps > 1 ? 3 : 1) / 4;
+    if (!multiplier->multiply_across || nest->columns.count > max_columns ||
+        nest->rows[0].axis.count < multiplier->lanes) {
+        return false;
+    }
+    plan_bands(job, true);
+    job->across_rows =
+        ipu_round_up(ipu_bands_reach(&job->bands), multiplier->lanes * multiplier->panel_vectors);
+    return job->bands.axes[0].row_step == 1 && job->across_rows <= 2 * job->bands.rows;
+}
+
+static int64_t choose_slice_depth(const product_job *job) {
+    bool is_copied = job->nest->dtype != job->multiplier->dtype || !job->call->packed;
+    bool is_short = job->bands.rows <= SHORT_BAND_ROWS && job->panels.count > 1;
+    int64_t limit = is_copied && is_short ? SHORT_SLICE_DEPTH : MAX_SLICE_DEPTH;
+    return ipu_ceil_div(job->panels.depth, ipu_ceil_div(job->panels.depth, limit));
+}
+
 void ipu_product_run(const ipu_nest *nest, const ipu_kernel_call *call) {
     product_job job;
     job.nest = nest;
@@ -197,19 +250,16 @@ void ipu_product_run(const ipu_nest *nest, const ipu_kernel_call *call) {
         call->packed ? call->packed : call->bases[nest->transposed ? IPU_NEST_A : IPU_NEST_B];
     job.panels = ipu_panels_of(nest, job.multiplier->lanes, job.multiplier->panel_vectors);
     int64_t depth = job.panels.depth;
-    job.slice_depth = ipu_ceil_div(depth, ipu_ceil_div(depth, MAX_SLICE_DEPTH));
-
-    int64_t items_per_band = ipu_nest_batch_count(nest) * job.panels.count;
-    ipu_bands_plan(&job.bands, nest, job.multiplier->dtype, MAX_BAND_ROWS);
-    while (!shares_evenly(items_per_band * job.bands.count, call->threads) &&
-           job.bands.rows >= 2 * MIN_BAND_ROWS) {
-        ipu_bands_plan(&job.bands, nest, job.multiplier->dtype, job.bands.rows - 1);
+    if (!plan_across(&job)) {
+        job.across_rows = 0;
+        plan_bands(&job, false);
     }
+    job.slice_depth = choose_slice_depth(&job);
     job.layout = lay_out_scratch(job.multiplier, depth, job.bands.rows, job.bands.staged_elements);
     ipu_epilogue_prepare(&job.epilogue, call, ipu_dtype_accumulator(nest->dtype),
-                         job.bands.row_axis, &nest->columns);
+                         job.bands.row_axis, &nest->columns, job.across_rows == 0);
 
     int64_t panel_outputs = job.bands.rows * ipu_panels_at(&job.panels, 0).width;
-    ipu_parallel_for(call->threads, items_per_band * job.bands.count,
+    ipu_parallel_for(call->threads, ipu_nest_batch_count(nest) * job.bands.count * job.panels.count,
                      panel_outputs * (1 + depth / MULTIPLY_ADDS_PER_COST), multiply_items, &job);
 }

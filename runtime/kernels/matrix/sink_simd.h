@@ -9,20 +9,21 @@
 #define IPU_UNROLLED(index, count)                                                                 \
     _Pragma("GCC unroll 32") for (int index = 0; index < (count); index++)
 
-IPU_INLINE void ipu_sink_prefetch_block(const ipu_block *block, int rows, int vectors,
-                                        int64_t row) {
-    const float *first = (const float *)block->data + row * block->row_stride;
-    IPU_UNROLLED(r, rows) {
-        IPU_UNROLLED(line, (vectors * IPU_LANES + 15) / 16) {
-            __builtin_prefetch(first + r * block->row_stride + line * 16);
-        }
-    }
-}
+#define IPU_FLOATS_PER_CACHE_LINE 16
 
+/* Starts to fetch the residuals that ipu_sink_write will add: the processor does not foresee them.
+ */
 IPU_INLINE void ipu_sink_prefetch(const ipu_sink *sink, int rows, int vectors, int64_t row) {
     for (int i = 0; i < sink->addend_count; i++) {
-        if (sink->addends[i].row_stride != 0) {
-            ipu_sink_prefetch_block(&sink->addends[i], rows, vectors, row);
+        int64_t stride = sink->addends[i].row_stride;
+        const float *addend = (const float *)sink->addends[i].data + row * stride;
+        if (stride == 0) {
+            continue;
+        }
+        IPU_UNROLLED(r, rows) {
+            for (int c = 0; c < vectors * IPU_LANES; c += IPU_FLOATS_PER_CACHE_LINE) {
+                __builtin_prefetch(addend + r * stride + c);
+            }
         }
     }
 }

@@ -203,7 +203,8 @@ void ipu_sweep_run(const ipu_nest *nest, const ipu_kernel_call *call) {
     job.reduce = in_vectors ? IPU_ISA_CHOOSE(ipu_stencil_in_vectors) : ipu_stencil_in_scalars;
     ipu_dtype result_dtype =
         kind == IPU_STENCIL_ARGMAX ? IPU_INT64 : ipu_dtype_accumulator(nest->dtype);
-    ipu_epilogue_prepare(&job.epilogue, call, result_dtype, &line->axis, &nest->columns);
+    ipu_epilogue_prepare(&job.epilogue, call, result_dtype, &line->axis, &nest->columns,
+                         in_vectors);
 
     int64_t items = job.pieces * ipu_nest_batch_count(nest);
     for (int d = 1; d < nest->row_rank; d++) {
