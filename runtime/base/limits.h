@@ -16,5 +16,6 @@
 #define IPU_MAX_EXPANSION 200000                /* nodes that one call, loop or branch expands to */
 #define IPU_MAX_WINDOW (1 << 20)                /* a sliding window's reach, stride or padding */
 #define IPU_MAX_JSON_BYTES (64 << 20)           /* in a placement or target file */
+#define IPU_MAX_VIEW_PIECES (1 << 24) /* separate stretches of storage in one tile tensor */
 
 #endif

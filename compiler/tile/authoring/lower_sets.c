@@ -1,0 +1,182 @@
+/* Lowering a compute set. A vertex in the tile graph has all its fields on its own IPU, so a field
+ * that reaches another IPU is staged: it gets storage on the vertex's tile, and a copy before or
+ * after the set. All such fields of one type share a copy, and so a message for each pair of IPUs.
+ */
+#include <string.h>
+
+#include "compiler/tile/authoring/lowering.h"
+#include "runtime/base/number.h"
+
+enum {
+    VERTEX_OVERHEAD_CYCLES = 10
+};
+
+typedef struct transfer {
+    ipu_runs from;
+    ipu_runs to;
+} transfer;
+
+/* One variable holds a set's staged fields of a type, and another its fixed ones. */
+typedef struct pool {
+    int32_t variable; /* or -1 */
+    IPU_VEC(const ipu_connection *) fixed;
+    transfer before;
+    transfer after;
+} pool;
+
+typedef struct set_lowering {
+    ipu_tile_lowering *l;
+    const ipu_compute_set *set;
+    pool staged[IPU_BFLOAT16 + 1];
+    pool fixed[IPU_BFLOAT16 + 1];
+    IPU_VEC(ipu_field_elements) counts; /* kept to save allocations */
+} set_lowering;
+
+static ipu_runs take_from_pool(set_lowering *s, pool *from, const char *purpose, ipu_dtype dtype,
+                               int64_t count, int32_t tile) {
+    ipu_tile_lowering *l = s->l;
+    if (from->variable < 0) {
+        const char *name = ipu_arena_printf(l->arena, "%s of '%s'", purpose, s->set->name);
+        from->variable = ipu_lowering_add_variable(l, (ipu_variable){name, dtype});
+    }
+    ipu_variable *variable = &l->ir.variables.items[from->variable];
+    ipu_run run = {from->variable, variable->count, count, 1};
+    variable->count += count;
+    ipu_tile_require(l->root, variable->count <= IPU_MAX_ELEMENTS,
+                     "the %s have more than 2^40 elements", variable->name);
+    if (variable->intervals.count == 0 || ipu_vec_last(&variable->intervals)->tile != tile) {
+        ipu_vec_push(l->arena, &variable->intervals, (ipu_tile_interval){run.offset, 0, tile});
+    }
+    ipu_vec_last(&variable->intervals)->end = variable->count;
+    return (ipu_runs){ipu_arena_copy(l->arena, &run, 1, sizeof run), 1, 1};
+}
+
+static void add_to_transfer(ipu_arena *arena, transfer *all, const ipu_runs *from,
+                            const ipu_runs *to) {
+    IPU_FOR_EACH (run, from) {
+        ipu_runs_append(arena, &all->from, *run);
+    }
+    IPU_FOR_EACH (run, to) {
+        ipu_runs_append(arena, &all->to, *run);
+    }
+}
+
+static bool lies_on_ipu(ipu_tile_lowering *l, const ipu_runs *runs, int64_t ipu) {
+    int64_t first_tile = ipu * l->ir.target.tiles;
+    ipu_tile_locate(l->root, runs, &l->parts);
+    IPU_FOR_EACH (part, &l->parts) {
+        if (part->tile < first_tile || part->tile >= first_tile + l->ir.target.tiles) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static ipu_vertex_field lower_field(set_lowering *s, const ipu_tile_vertex *vertex, size_t number) {
+    ipu_tile_lowering *l = s->l;
+    const ipu_field *declared = &vertex->codelet->fields[number];
+    const ipu_connection *given = &vertex->fields[number];
+    ipu_vertex_field field = {declared->access != IPU_FIELD_OUTPUT,
+                              declared->access != IPU_FIELD_INPUT, given->runs};
+    ipu_lowering_use(l, &given->runs);
+    if (given->values && given->count > 0) {
+        pool *fixed = &s->fixed[declared->dtype];
+        field.runs =
+            take_from_pool(s, fixed, "fixed fields", declared->dtype, given->count, vertex->tile);
+        ipu_vec_push(l->arena, &fixed->fixed, given);
+    } else if (!lies_on_ipu(l, &given->runs, vertex->tile / l->ir.target.tiles)) {
+        pool *staged = &s->staged[declared->dtype];
+        field.runs =
+            take_from_pool(s, staged, "remote fields", declared->dtype, given->count, vertex->tile);
+        if (field.is_read) {
+            add_to_transfer(l->arena, &staged->before, &given->runs, &field.runs);
+        }
+        if (field.is_written) {
+            add_to_transfer(l->arena, &staged->after, &field.runs, &given->runs);
+        }
+    }
+    return field;
+}
+
+static int64_t estimate_cycles(set_lowering *s, const ipu_tile_vertex *vertex) {
+    const ipu_codelet *codelet = vertex->codelet;
+    const ipu_target *target = &s->l->ir.target;
+    int64_t elements = 0;
+    s->counts.count = 0;
+    for (size_t i = 0; i < codelet->field_count; i++) {
+        ipu_vec_push(s->l->arena, &s->counts, (ipu_field_elements){NULL, vertex->fields[i].count});
+        elements += vertex->fields[i].count;
+    }
+    ipu_codelet_call call = {s->counts.items, (int)(vertex->tile / target->tiles),
+                             (int)(vertex->tile % target->tiles), 0,
+                             codelet->on_all_workers ? (int)target->workers : 1};
+    return codelet->cycles ? codelet->cycles(&call)
+                           : VERTEX_OVERHEAD_CYCLES + ipu_ceil_div(elements, call.workers);
+}
+
+static ipu_vertex_instance lower_vertex(set_lowering *s, const ipu_tile_vertex *vertex) {
+    const ipu_codelet *codelet = vertex->codelet;
+    ipu_vertex_instance instance = {
+        codelet->name, vertex->number, vertex->tile, codelet->on_all_workers,
+        vertex->cycles >= 0 ? vertex->cycles : estimate_cycles(s, vertex)};
+    ipu_tile_require(s->l->root, instance.cycles >= 0 && instance.cycles <= IPU_MAX_ELEMENTS,
+                     "compute set '%s': %s: an estimate is from 0 to 2^40 cycles, not %lld",
+                     s->set->name, ipu_vertex_label(vertex).text, (long long)instance.cycles);
+    instance.fields.items = IPU_NEW_ARRAY(s->l->arena, ipu_vertex_field, codelet->field_count);
+    instance.fields.count = instance.fields.capacity = codelet->field_count;
+    for (size_t i = 0; i < codelet->field_count; i++) {
+        instance.fields.items[i] = lower_field(s, vertex, i);
+    }
+    return instance;
+}
+
+static void fill_fixed(ipu_tile_lowering *l, const pool *fixed) {
+    ipu_variable *variable = &l->ir.variables.items[fixed->variable];
+    size_t size = ipu_dtype_size(variable->dtype);
+    char *values = ipu_arena_alloc(l->arena, (size_t)variable->count, size);
+    variable->is_constant = true;
+    variable->initial = values;
+    IPU_FOR_EACH (field, &fixed->fixed) {
+        values = mempcpy(values, (*field)->values, (size_t)(*field)->count * size);
+    }
+}
+
+/* The IPU that has all the vertices, or -1. */
+static int32_t only_ipu(const ipu_compute_set *set) {
+    int32_t tiles = (int32_t)set->root->target.tiles;
+    int32_t ipu = set->vertices.count > 0 ? set->vertices.items[0]->tile / tiles : -1;
+    IPU_FOR_EACH (vertex, &set->vertices) {
+        ipu = (*vertex)->tile / tiles == ipu ? ipu : -1;
+    }
+    return ipu;
+}
+
+ipu_steps ipu_lower_compute_set(ipu_tile_lowering *l, const ipu_compute_set *set) {
+    ipu_compute_set_require_sound(set);
+    set_lowering s = {l, set};
+    for (size_t i = 0; i < IPU_COUNT_OF(s.staged); i++) {
+        s.staged[i].variable = s.fixed[i].variable = -1;
+    }
+    ipu_vertex_set lowered = {set->name};
+    lowered.vertices.items = IPU_NEW_ARRAY(l->arena, ipu_vertex_instance, set->vertices.count);
+    lowered.vertices.capacity = set->vertices.count;
+    IPU_FOR_EACH (vertex, &set->vertices) {
+        ipu_vec_push(l->arena, &lowered.vertices, lower_vertex(&s, *vertex));
+    }
+    ipu_vec_push(l->arena, &l->ir.vertex_sets, lowered);
+
+    int32_t origin = ipu_lowering_add_operation(l, set->name, "compute set", only_ipu(set));
+    ipu_steps steps = {0};
+    for (size_t i = 0; i < IPU_COUNT_OF(s.staged); i++) {
+        ipu_lowering_append_copy(l, &steps, s.staged[i].before.from, s.staged[i].before.to, origin);
+        if (s.fixed[i].variable >= 0) {
+            fill_fixed(l, &s.fixed[i]);
+        }
+    }
+    ipu_step_append(l->arena, &steps, IPU_STEP_EXECUTE, origin)->index =
+        (int32_t)l->ir.vertex_sets.count - 1;
+    for (size_t i = 0; i < IPU_COUNT_OF(s.staged); i++) {
+        ipu_lowering_append_copy(l, &steps, s.staged[i].after.from, s.staged[i].after.to, origin);
+    }
+    return steps;
+}
