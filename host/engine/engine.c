@@ -1,0 +1,164 @@
+#include "host/engine/engine.h"
+
+#include <stdlib.h>
+
+#include "compiler/backend/backend.h"
+#include "compiler/tile/authoring/compile.h"
+#include "host/device/device.h"
+#include "host/report/figures.h"
+#include "runtime/base/number.h"
+#include "runtime/base/options.h"
+
+static ipu_status check_device(const ipu_device *device, const ipu_executable *executable,
+                               ipu_error *error) {
+    if ((size_t)ipu_device_ipu_count(device) < executable->ipus.count) {
+        return ipu_fail(error, IPU_INVALID,
+                        "the graph has %zu IPUs and the device %d; acquire a larger device",
+                        executable->ipus.count, ipu_device_ipu_count(device));
+    }
+    const char *key;
+    for (size_t i = 0; (key = ipu_target_key(i)); i++) {
+        double ours = 0;
+        double theirs = 0;
+        IPU_TRY(ipu_target_get(&executable->target, key, &ours, error));
+        IPU_TRY(ipu_target_get(ipu_device_target(device), key, &theirs, error));
+        if (ours != theirs) {
+            return ipu_fail(error, IPU_INVALID,
+                            "the graph's target has %s = %g and the device's %g; create the graph "
+                            "from ipu_device_target",
+                            key, ours, theirs);
+        }
+    }
+    return IPU_OK;
+}
+
+static ipu_status compile(ipu_engine *engine, ipu_tile_graph *graph, ipu_program *const *programs,
+                          const ipu_engine_options *options, ipu_error *error) {
+    IPU_CATCH_EXHAUSTION(return ipu_fail_memory(error));
+    double start = ipu_now_seconds();
+    ipu_executable *executable = engine->executable = ipu_executable_create();
+    if (!executable) {
+        return ipu_fail_memory(error);
+    }
+    executable->half_partials = options->half_partials;
+    IPU_TRY(ipu_tile_graph_compile(graph, programs, engine->program_count, executable, error));
+    IPU_TRY(check_device(engine->device, executable, error));
+    if (!options->allow_oom && ipu_backend_check_memory(executable, error) != IPU_OK) {
+        ipu_error_append(error,
+                         "\nMap these over more tiles, or set allow_oom to go on regardless.");
+        return IPU_DOES_NOT_FIT;
+    }
+    ipu_engine_index_streams(engine);
+    engine->compile_seconds = ipu_now_seconds() - start;
+    return IPU_OK;
+}
+
+ipu_status ipu_engine_create(ipu_device *device, ipu_tile_graph *graph,
+                             ipu_program *const *programs, size_t program_count,
+                             const ipu_engine_options *options, ipu_engine **out_engine,
+                             ipu_error *error) {
+    if (out_engine) {
+        *out_engine = NULL;
+    }
+    if (!device || !out_engine) {
+        return ipu_fail(error, IPU_INVALID, "an engine needs a device and a place for its handle");
+    }
+    ipu_engine_options chosen;
+    IPU_TRY(ipu_options_read(&chosen, sizeof chosen, options, error));
+    ipu_engine *engine = calloc(1, sizeof *engine);
+    if (!engine) {
+        return ipu_fail_memory(error);
+    }
+    ipu_device_retain(device);
+    *engine = (ipu_engine){device, .program_count = program_count, .latest_program = -1};
+    ipu_status status = compile(engine, graph, programs, &chosen, error);
+    if (status != IPU_OK) {
+        ipu_engine_destroy(engine);
+        return status;
+    }
+    *out_engine = engine;
+    return IPU_OK;
+}
+
+void ipu_engine_destroy(ipu_engine *engine) {
+    if (engine) {
+        ipu_job_destroy(engine->job);
+        ipu_executable_destroy(engine->executable);
+        ipu_device_release(engine->device);
+        free(engine);
+    }
+}
+
+ipu_status ipu_engine_check_idle(const ipu_engine *engine, ipu_error *error) {
+    if (!engine) {
+        return ipu_fail(error, IPU_INVALID, "the engine is NULL");
+    }
+    if (engine->is_running) {
+        return ipu_fail(error, IPU_INVALID, "a stream callback cannot use the engine that runs it");
+    }
+    return IPU_OK;
+}
+
+ipu_status ipu_engine_load(ipu_engine *engine, ipu_error *error) {
+    IPU_TRY(ipu_engine_check_idle(engine, error));
+    if (!engine->job) {
+        double start = ipu_now_seconds();
+        IPU_TRY(ipu_job_load(engine->device, engine->executable, &engine->job, error));
+        engine->load_seconds = ipu_now_seconds() - start;
+    }
+    return IPU_OK;
+}
+
+ipu_status ipu_engine_run_any(ipu_engine *engine, int32_t program, ipu_error *error) {
+    IPU_TRY(ipu_engine_load(engine, error));
+    ipu_stream_port port = ipu_engine_port(engine);
+    double start = ipu_now_seconds();
+    engine->is_running = true;
+    ipu_status status = ipu_job_run(engine->job, program, &port, false, error);
+    engine->is_running = false;
+    engine->run_seconds = ipu_now_seconds() - start;
+    engine->latest_program = status == IPU_OK ? program : -1;
+    return status;
+}
+
+static ipu_status check_program(const ipu_engine *engine, size_t program, ipu_error *error) {
+    IPU_TRY(ipu_engine_check_idle(engine, error));
+    if (program >= engine->program_count) {
+        return ipu_fail(error, IPU_INVALID, "there is no program %zu: the engine has 0 to %zu",
+                        program, engine->program_count - 1);
+    }
+    return IPU_OK;
+}
+
+ipu_status ipu_engine_run(ipu_engine *engine, size_t program, ipu_error *error) {
+    IPU_TRY(check_program(engine, program, error));
+    IPU_FOR_EACH (end, &engine->needed[program]) {
+        const ipu_stream *stream = (*end)->stream;
+        if (!(*end)->units) {
+            return ipu_fail(error, IPU_INVALID,
+                            "program %zu uses stream '%s', which is not connected; use "
+                            "ipu_engine_connect_%s or ipu_engine_connect_callback",
+                            program, stream->name,
+                            stream->role == IPU_STREAM_INPUT ? "input" : "output");
+        }
+    }
+    return ipu_engine_run_any(engine, (int32_t)program, error);
+}
+
+ipu_status ipu_engine_figures(ipu_engine *engine, size_t program, ipu_figures **out_figures,
+                              ipu_error *error) {
+    IPU_TRY(check_program(engine, program, error));
+    if (!out_figures) {
+        return ipu_fail(error, IPU_INVALID, "the place for the figures is NULL");
+    }
+    ipu_figures_source source = {
+        .executable = engine->executable,
+        .program = (int32_t)program,
+        .job = engine->latest_program == (int32_t)program ? engine->job : NULL,
+        .device = engine->device,
+        .compile_seconds = engine->compile_seconds,
+        .load_seconds = engine->load_seconds,
+        .step_seconds = engine->run_seconds,
+    };
+    return ipu_figures_create(&source, out_figures, error);
+}
