@@ -4,6 +4,7 @@
 static ipu_tensor *clone_tensor(ipu_model *model, ipu_graph *graph, const ipu_tensor *tensor) {
     ipu_tensor *copy = ipu_graph_add_tensor(model, graph, tensor->name, tensor->kind);
     copy->declared = tensor->declared;
+    copy->is_capture = tensor->is_capture;
     copy->ipu = tensor->ipu;
     if (tensor->kind == IPU_TENSOR_CONSTANT || tensor->kind == IPU_TENSOR_VARIABLE) {
         copy->dtype = tensor->dtype;

@@ -17,12 +17,7 @@ ipu_graph *ipu_graph_create(ipu_model *model, ipu_graph *outer, const char *name
 }
 
 static bool is_taken(const ipu_model *model, const ipu_graph *graph, const char *name) {
-    for (; graph; graph = graph->outer) {
-        if (ipu_graph_find(graph, name)) {
-            return true;
-        }
-    }
-    return ipu_map_get(&model->given_names, name);
+    return ipu_graph_find_visible(graph, name) || ipu_map_get(&model->given_names, name);
 }
 
 static int64_t *last_suffix(ipu_model *model, const char *name) {
@@ -50,6 +45,7 @@ ipu_tensor *ipu_graph_add_tensor(ipu_model *model, ipu_graph *graph, const char 
     tensor->name = name;
     tensor->id = model->tensor_count++;
     tensor->kind = kind;
+    tensor->graph = graph;
     tensor->ipu = tensor->stage = IPU_UNPLACED;
     if (graph) {
         ipu_vec_push(&model->arena, &graph->tensors, tensor);
@@ -70,13 +66,11 @@ ipu_tensor *ipu_graph_add_tensor_like(ipu_model *model, ipu_graph *graph, const 
 
 ipu_tensor *ipu_graph_resolve(ipu_model *model, ipu_graph *graph, const char *name) {
     ipu_tensor *tensor = ipu_graph_find(graph, name);
-    for (const ipu_graph *outer = graph->outer; outer && !tensor; outer = outer->outer) {
-        const ipu_tensor *captured = ipu_graph_find(outer, name);
-        if (captured) {
-            tensor = ipu_graph_add_tensor(model, graph, captured->name, IPU_TENSOR_INPUT);
-            tensor->ipu = captured->ipu;
-            ipu_vec_push(&model->arena, &graph->captures, (ipu_capture){.inner = tensor});
-        }
+    const ipu_tensor *captured = tensor ? NULL : ipu_graph_find_visible(graph->outer, name);
+    if (captured) {
+        tensor = ipu_graph_add_tensor(model, graph, captured->name, IPU_TENSOR_INPUT);
+        tensor->is_capture = true;
+        ipu_vec_push(&model->arena, &graph->captures, (ipu_capture){.inner = tensor});
     }
     return tensor;
 }
@@ -134,11 +128,13 @@ static int32_t *placement_field(ipu_node *node, const char *name) {
 }
 
 /* PopART spells the attributes of collectives like annotations, yet they decide values. */
-static ipu_attributes *list_for(ipu_node *node, const char *name) {
+bool ipu_is_annotation(const char *name) {
     static const char collective[] = "__collective";
-    bool is_annotation =
-        strncmp(name, "__", 2) == 0 && strncmp(name, collective, sizeof collective - 1) != 0;
-    return is_annotation ? &node->annotations : &node->attributes;
+    return strncmp(name, "__", 2) == 0 && strncmp(name, collective, sizeof collective - 1) != 0;
+}
+
+static ipu_attributes *list_for(ipu_node *node, const char *name) {
+    return ipu_is_annotation(name) ? &node->annotations : &node->attributes;
 }
 
 static void add_captures(ipu_model *model, ipu_node *node, ipu_graph *subgraph) {

@@ -35,6 +35,8 @@ ipu_node *ipu_graph_add_node(ipu_model *model, ipu_graph *graph, const ipu_op_de
 void ipu_node_add_input(ipu_model *model, ipu_node *node, ipu_tensor *tensor);
 void ipu_node_add_output(ipu_model *model, ipu_node *node, ipu_tensor *tensor);
 
+bool ipu_is_annotation(const char *name);
+
 /* Adds or replaces an attribute or an annotation. "__ipu_number" and "__pipeline_stage" go to the
  * node's fields. A subgraph becomes the node's own, and what it captures must be visible there. */
 ipu_status ipu_node_set_attribute(ipu_model *model, ipu_node *node, const ipu_attribute *attribute,

@@ -25,6 +25,10 @@ bool ipu_op_is_onnx(const ipu_op_def *def) {
     return !def->domain || !*def->domain;
 }
 
+bool ipu_op_is_call(const ipu_op_def *def) {
+    return strcmp(def->name, "Call") == 0 || strcmp(def->name, "Repeat") == 0;
+}
+
 bool ipu_node_is(const ipu_node *node, const char *op) {
     return strcmp(node->def->name, op) == 0;
 }
@@ -79,6 +83,26 @@ ipu_label ipu_graph_name_hint(const ipu_graph *graph, const char *name) {
         ipu_nearest_offer(&nearest, (*tensor)->name);
     }
     return ipu_nearest_hint(&nearest);
+}
+
+ipu_tensor *ipu_graph_find_visible(const ipu_graph *graph, const char *name) {
+    ipu_tensor *tensor = NULL;
+    for (; graph && !tensor; graph = graph->outer) {
+        tensor = ipu_graph_find(graph, name);
+    }
+    return tensor;
+}
+
+ipu_tensor *ipu_tensor_captured(const ipu_tensor *tensor) {
+    return tensor->is_capture ? ipu_graph_find_visible(tensor->graph->outer, tensor->name) : NULL;
+}
+
+const char *const *ipu_tensor_names(ipu_arena *arena, const ipu_tensors *tensors) {
+    const char **names = IPU_NEW_ARRAY(arena, const char *, tensors->count + 1);
+    for (size_t i = 0; i < tensors->count; i++) {
+        names[i] = tensors->items[i] ? tensors->items[i]->name : "";
+    }
+    return names;
 }
 
 int ipu_graph_depth(const ipu_graph *graph) {

@@ -13,6 +13,10 @@
 
 #define IPU_NEWEST_OPSET 27
 
+/* A node's in-place preferences: two annotations, STRINGS and FLOATS, of one length. */
+#define IPU_INPLACE_NAMES "__inplace_op_names"
+#define IPU_INPLACE_PRIORITIES "__inplace_op_priorities"
+
 typedef struct ipu_model ipu_model;
 typedef struct ipu_graph ipu_graph;
 typedef struct ipu_node ipu_node;
@@ -56,6 +60,7 @@ struct ipu_tensor {
     int64_t offset;
     const int64_t *strides;
 
+    ipu_graph *graph; /* NULL in an attribute */
     ipu_node *producer;
     ipu_nodes consumers; /* once for each input that it feeds */
 
@@ -65,6 +70,7 @@ struct ipu_tensor {
 
     const ipu_declaration *declared; /* or NULL */
     bool is_anchored;
+    bool is_capture;
     bool is_made_by_pass;    /* its name is not in the model */
     ipu_tensor *replacement; /* see edit.h */
 };
@@ -164,6 +170,7 @@ const ipu_attribute *ipu_node_attribute(const ipu_node *node, const char *name);
 const ipu_attribute *ipu_node_annotation(const ipu_node *node, const char *name);
 
 bool ipu_op_is_onnx(const struct ipu_op_def *def); /* of ONNX's own domain */
+bool ipu_op_is_call(const struct ipu_op_def *def); /* Call or Repeat */
 
 /* Whether it is the operator of this name, in either domain. */
 bool ipu_node_is(const ipu_node *node, const char *op);
@@ -179,6 +186,15 @@ void ipu_tensor_adopt_declaration(ipu_tensor *tensor);
 /* NULL if the graph has no tensor of that name. The hint then suggests the nearest. */
 ipu_tensor *ipu_graph_find(const ipu_graph *graph, const char *name);
 ipu_label ipu_graph_name_hint(const ipu_graph *graph, const char *name);
+
+/* The same, but also looking in the graphs around it. */
+ipu_tensor *ipu_graph_find_visible(const ipu_graph *graph, const char *name);
+
+/* The tensor of a graph around its own that this one stands in for, or NULL. */
+ipu_tensor *ipu_tensor_captured(const ipu_tensor *tensor);
+
+/* Ends with NULL. One that is left out is "". */
+const char *const *ipu_tensor_names(ipu_arena *arena, const ipu_tensors *tensors);
 
 int ipu_graph_depth(const ipu_graph *graph); /* the number of graphs around it */
 

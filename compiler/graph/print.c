@@ -29,14 +29,6 @@ static const char *op_name(ipu_arena *arena, const ipu_node *node) {
                : node->def->name;
 }
 
-static const char *const *names_of(ipu_arena *arena, const ipu_tensors *tensors) {
-    const char **names = IPU_NEW_ARRAY(arena, const char *, tensors->count + 1);
-    for (size_t i = 0; i < tensors->count; i++) {
-        names[i] = tensors->items[i] ? tensors->items[i]->name : "";
-    }
-    return names;
-}
-
 ipu_node_info ipu_node_describe(ipu_arena *arena, const ipu_node *node) {
     int32_t *input_ipus = IPU_NEW_ARRAY(arena, int32_t, node->inputs.count);
     for (size_t i = 0; i < node->inputs.count; i++) {
@@ -48,10 +40,10 @@ ipu_node_info ipu_node_describe(ipu_arena *arena, const ipu_node *node) {
         .domain = ipu_op_domain(node->def),
         .ipu = node->ipu,
         .stage = node->stage,
-        .inputs = names_of(arena, &node->inputs),
+        .inputs = ipu_tensor_names(arena, &node->inputs),
         .input_ipus = input_ipus,
         .input_count = node->inputs.count,
-        .outputs = names_of(arena, &node->outputs),
+        .outputs = ipu_tensor_names(arena, &node->outputs),
         .output_count = node->outputs.count,
     };
 }

@@ -108,7 +108,7 @@ static ipu_status inherit_annotations(ipu_importer *im, const ipu_call_frame *fr
     }
     IPU_TRY(inherit_annotations(im, frame->caller, graph, node));
     for (size_t i = 0; i < frame->call->n_attribute; i++) {
-        if (strncmp(frame->call->attribute[i]->name, "__", 2) == 0) {
+        if (ipu_is_annotation(frame->call->attribute[i]->name)) {
             IPU_TRY(read_attribute(im, frame->caller, graph, node, frame->call->attribute[i]));
         }
     }

@@ -96,7 +96,7 @@ static ipu_status settle_subgraph(const ipu_node *node, ipu_graph *subgraph, boo
 }
 
 static ipu_status settle_node(ipu_node *node, ipu_error *error) {
-    bool is_call = ipu_node_is(node, "Call") || ipu_node_is(node, "Repeat");
+    bool is_call = ipu_op_is_call(node->def);
     if (!is_call && !ipu_node_is(node, "IpuCopy")) {
         IPU_FOR_EACH (input, &node->inputs) {
             IPU_TRY(require_on(*input, node->ipu, node, error));

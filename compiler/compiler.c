@@ -1,0 +1,174 @@
+#include "compiler/compiler.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "compiler/backend/backend.h"
+#include "compiler/builder/draft.h"
+#include "compiler/graph/print.h"
+#include "compiler/lowering/lowering.h"
+#include "compiler/options.h"
+#include "compiler/passes/passes.h"
+#include "compiler/passes/place_auto.h"
+#include "runtime/base/log.h"
+#include "runtime/base/number.h"
+
+static const struct {
+    const char *name;
+    ipu_pass *run;
+} passes[] = {
+    {"bind", ipu_pass_bind},
+    {"anchor", ipu_pass_anchor},
+    {"annotate", ipu_pass_annotate},
+    {"infer", ipu_pass_infer},
+    {"prune", ipu_pass_prune},
+    {"patterns", ipu_pass_patterns},
+    {"place", ipu_pass_place},
+    {"stages", ipu_pass_stages},
+    {"homes", ipu_pass_homes},
+    {"copies", ipu_pass_copies},
+    {"merge-copies", ipu_pass_merge_copies},
+    {"schedule", ipu_pass_schedule},
+};
+
+const char *ipu_pass_name(size_t index) {
+    return index < IPU_COUNT_OF(passes) ? passes[index].name : NULL;
+}
+
+static void release_draft(void *draft) {
+    ipu_draft_release(draft);
+}
+
+static ipu_status copy_model(ipu_compilation *compilation, ipu_draft *draft,
+                             const ipu_compile_options *options, ipu_error *error) {
+    IPU_CATCH_EXHAUSTION(return ipu_fail_memory(error));
+    ipu_model *model = compilation->model;
+    ipu_draft_retain(draft);
+    ipu_arena_defer(&model->arena, release_draft, draft);
+    model->opset = draft->model.opset;
+    model->is_explicit = draft->model.is_explicit;
+    IPU_TRY(ipu_compilation_read_options(compilation, options, error));
+    IPU_FOR_EACH (stream, &draft->model.streams) {
+        ipu_vec_push(&model->arena, &model->streams, *stream);
+    }
+    model->main = ipu_graph_clone(model, NULL, draft->model.main);
+    return IPU_OK;
+}
+
+ipu_status ipu_compilation_create(const ipu_builder *builder, const ipu_compile_options *options,
+                                  const ipu_target *target, int32_t ipu_count,
+                                  ipu_compilation **out_compilation, ipu_error *error) {
+    *out_compilation = NULL;
+    IPU_TRY(ipu_builder_status(builder, error));
+    if (builder->graph->outer) {
+        return ipu_fail(error, IPU_INVALID, "'%s' is a subgraph: compile the builder that made it",
+                        builder->graph->name);
+    }
+    struct {
+        ipu_compilation compilation;
+        ipu_model model;
+    } *both = calloc(1, sizeof *both);
+    if (!both) {
+        return ipu_fail_memory(error);
+    }
+    ipu_compilation *compilation = &both->compilation;
+    *compilation =
+        (ipu_compilation){.model = &both->model, .target = *target, .ipu_count = ipu_count};
+    ipu_status status = copy_model(compilation, builder->draft, options, error);
+    if (status == IPU_OK) {
+        *out_compilation = compilation;
+    } else {
+        ipu_compilation_destroy(compilation);
+    }
+    return status;
+}
+
+void ipu_compilation_destroy(ipu_compilation *compilation) {
+    if (compilation) {
+        ipu_arena_release(&compilation->model->arena);
+        free(compilation);
+    }
+}
+
+ipu_status ipu_compilation_run_passes(ipu_compilation *compilation, ipu_error *error) {
+    IPU_CATCH_EXHAUSTION(return ipu_fail_memory(error));
+    ipu_arena *arena = &compilation->model->arena;
+    ipu_arena *scratch = ipu_arena_child(arena);
+    const ipu_graph *graph = compilation->model->main;
+    const char *dump_after = compilation->options.dump_after;
+    for (size_t i = 0; i < IPU_COUNT_OF(passes); i++) {
+        double start_seconds = ipu_now_seconds();
+        ipu_error failure;
+        ipu_status status = passes[i].run(compilation, scratch, &failure);
+        ipu_arena_release(scratch);
+        if (status != IPU_OK) {
+            return ipu_error_forward(error, &failure);
+        }
+        ipu_log(IPU_LOG_DEBUG, "pass %s left %zu nodes after %.1f ms", passes[i].name,
+                graph->nodes.count, 1e3 * (ipu_now_seconds() - start_seconds));
+        if (dump_after && strcmp(dump_after, passes[i].name) == 0) {
+            compilation->dump = ipu_graph_text(arena, graph);
+        }
+    }
+    IPU_FOR_EACH (node, &graph->nodes) {
+        ipu_vec_push(arena, &compilation->schedule, ipu_node_describe(arena, *node));
+    }
+    return IPU_OK;
+}
+
+const char *ipu_compilation_text(ipu_arena *arena, const ipu_compilation *compilation) {
+    return compilation->dump ? compilation->dump : ipu_graph_text(arena, compilation->model->main);
+}
+
+static ipu_status fill_executable(ipu_compilation *compilation, ipu_executable *executable,
+                                  ipu_error *error) {
+    IPU_CATCH_EXHAUSTION(return ipu_fail_memory(error));
+    const ipu_compile_options *options = &compilation->options;
+    executable->replicas = options->replicas;
+    executable->batches = options->batches;
+    executable->half_partials = options->half_partials;
+    executable->pipelined = options->pipeline;
+
+    /* The executable's own arena, since it borrows the constants that lowering makes. */
+    ipu_tile_ir graph = {0};
+    IPU_TRY(ipu_check_ipu_numbers(compilation, &executable->arena, error));
+    IPU_TRY(ipu_model_lower(&executable->arena, compilation, &graph, error));
+    IPU_TRY(ipu_tile_ir_split(&graph, executable, error));
+    ipu_backend_complete(executable);
+    return IPU_OK;
+}
+
+ipu_status ipu_compilation_make_executable(ipu_compilation *compilation,
+                                           ipu_executable **out_executable, ipu_error *error) {
+    ipu_executable *executable = ipu_executable_create();
+    ipu_status status =
+        executable ? fill_executable(compilation, executable, error) : ipu_fail_memory(error);
+    if (status != IPU_OK) {
+        ipu_executable_destroy(executable);
+        executable = NULL;
+    }
+    *out_executable = executable;
+    return status;
+}
+
+ipu_status ipu_compilation_check_fit(const ipu_compilation *compilation,
+                                     const ipu_executable *executable, ipu_error *error) {
+    IPU_CATCH_EXHAUSTION(return ipu_fail_memory(error));
+    ipu_status status = ipu_backend_check_memory(executable, error);
+    if (status != IPU_DOES_NOT_FIT || !error) {
+        return status;
+    }
+    int32_t needed =
+        compilation && !compilation->model->is_explicit ? ipu_count_ipus_needed(compilation) : 0;
+    ipu_error_append(error, "\nTry ");
+    if (needed > 0 && needed > compilation->ipu_count) {
+        ipu_error_append(error, "%d IPUs with automatic placement (--ipus %d), ",
+                         needed * executable->replicas, needed * executable->replicas);
+    } else if (needed > 0) {
+        ipu_error_append(error, "more IPUs or another placement, ");
+    }
+    ipu_error_append(error,
+                     "smaller tensors, or float16. To run it all the same, allow the overflow "
+                     "(--allow-oom) with the fused executor.");
+    return status;
+}

@@ -1,0 +1,113 @@
+#include "compiler/options.h"
+
+#include <string.h>
+
+#include "compiler/passes/patterns.h"
+#include "runtime/base/limits.h"
+#include "runtime/base/number.h"
+#include "runtime/base/options.h"
+
+/* Copies a list of structs that each begin with a name. */
+static ipu_status copy_named(ipu_arena *arena, const char *field, const void **items, size_t count,
+                             size_t item_bytes, ipu_error *error) {
+    if (count > 0 && !*items) {
+        return ipu_fail(error, IPU_INVALID, "the option `%s` is NULL, but its count is %zu", field,
+                        count);
+    }
+    char *copy = ipu_arena_copy(arena, *items, count, item_bytes);
+    for (size_t i = 0; i < count; i++) {
+        const char **name = (const char **)(copy + i * item_bytes);
+        if (!*name) {
+            return ipu_fail(error, IPU_INVALID, "entry %zu of the option `%s` has no name", i,
+                            field);
+        }
+        *name = ipu_arena_string(arena, *name);
+    }
+    *items = copy;
+    return IPU_OK;
+}
+
+static ipu_status copy_lists(ipu_compilation *compilation, ipu_error *error) {
+    ipu_arena *arena = &compilation->model->arena;
+    ipu_compile_options *options = &compilation->options;
+    const void *anchors = options->anchors;
+    const void *dims = options->dims;
+    const void *inputs = options->inputs;
+    IPU_TRY(
+        copy_named(arena, "anchors", &anchors, options->anchor_count, sizeof(ipu_anchor), error));
+    IPU_TRY(copy_named(arena, "dims", &dims, options->dim_count, sizeof(ipu_dim_binding), error));
+    IPU_TRY(copy_named(arena, "inputs", &inputs, options->input_count, sizeof(ipu_input_binding),
+                       error));
+    options->anchors = anchors;
+    options->dims = dims;
+    options->inputs = inputs;
+    for (size_t i = 0; i < options->input_count; i++) {
+        const ipu_input_binding *binding = &options->inputs[i];
+        if (ipu_map_get(&compilation->bindings, binding->name)) {
+            return ipu_fail(error, IPU_INVALID, "input '%s' is bound twice", binding->name);
+        }
+        ipu_map_put(arena, &compilation->bindings, binding->name, (void *)binding);
+    }
+    return IPU_OK;
+}
+
+static ipu_status check_pass_name(const char *name, ipu_error *error) {
+    for (size_t i = 0; ipu_pass_name(i); i++) {
+        if (strcmp(ipu_pass_name(i), name) == 0) {
+            return IPU_OK;
+        }
+    }
+    ipu_error_set(error, IPU_INVALID, "there is no pass named '%s'; the passes are ", name);
+    for (size_t i = 0; ipu_pass_name(i); i++) {
+        ipu_error_append(error, "%s%s", i ? ", " : "", ipu_pass_name(i));
+    }
+    return IPU_INVALID;
+}
+
+static ipu_status check_modes(const ipu_compile_options *options, bool is_explicit,
+                              ipu_error *error) {
+    if ((unsigned)options->placement > IPU_PLACEMENT_AUTO) {
+        return ipu_fail(error, IPU_INVALID, "%d is no mode of placement", (int)options->placement);
+    }
+    bool ignores_annotations =
+        options->placement == IPU_PLACEMENT_OFF || options->placement == IPU_PLACEMENT_AUTO;
+    if (options->placement_file && ignores_annotations) {
+        return ipu_fail(error, IPU_INVALID,
+                        "a placement file cannot go with placement that is off or automatic");
+    }
+    if (is_explicit && (ignores_annotations || options->placement_file || options->pipeline)) {
+        return ipu_fail(
+            error, IPU_INVALID,
+            "a model in explicit mode places and orders its own nodes: leave the options "
+            "for placement and pipelining at their defaults");
+    }
+    return IPU_OK;
+}
+
+static const char *copy_text(ipu_arena *arena, const char *text) {
+    return text ? ipu_arena_string(arena, text) : NULL;
+}
+
+ipu_status ipu_compilation_read_options(ipu_compilation *compilation,
+                                        const ipu_compile_options *given, ipu_error *error) {
+    ipu_arena *arena = &compilation->model->arena;
+    ipu_compile_options *options = &compilation->options;
+    IPU_TRY(ipu_options_read(options, sizeof *options, given, error));
+    if (options->batches < 0 || options->batches > IPU_MAX_BATCHES) {
+        return ipu_fail(error, IPU_INVALID, "a step has from 1 to %d batches, not %lld",
+                        IPU_MAX_BATCHES, (long long)options->batches);
+    }
+    if (options->replicas < 0 || options->replicas > IPU_MAX_IPUS) {
+        return ipu_fail(error, IPU_INVALID, "there may be from 1 to %d replicas, not %d",
+                        IPU_MAX_IPUS, options->replicas);
+    }
+    options->batches = ipu_max(options->batches, 1);
+    options->replicas = (int)ipu_max(options->replicas, 1);
+    options->placement_file = copy_text(arena, options->placement_file);
+    options->patterns = copy_text(arena, options->patterns);
+    options->dump_after = copy_text(arena, options->dump_after);
+    IPU_TRY(check_modes(options, compilation->model->is_explicit, error));
+    IPU_TRY(options->dump_after ? check_pass_name(options->dump_after, error) : IPU_OK);
+    IPU_TRY(ipu_patterns_parse(arena, options->patterns, &compilation->patterns, error));
+    return copy_lists(compilation, error);
+}
