@@ -151,7 +151,7 @@ static void evaluate_chunk(evaluation *state, const chunk *part) {
         evaluator->operate(&operation);
     }
     if (!writes_directly) {
-        ipu_block_convert(out, out_dtype, state->values[last], terms[last].dtype, part->rows,
+        ipu_block_convert(out, out_dtype, slot_of(state, last, part), terms[last].dtype, part->rows,
                           part->columns);
     }
 }

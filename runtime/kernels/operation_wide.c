@@ -5,22 +5,39 @@
 
 #define EACH(value)                                                                                \
     for (int64_t i = 0; i < count; i++) {                                                          \
-        a[i] = (value);                                                                            \
+        out[i] = (value);                                                                          \
     }                                                                                              \
     break
 
-static void widen(const ipu_block_op *operation, ipu_dtype dtype, void *out_a, void *out_b) {
-    void *targets[] = {out_a, out_b};
-    for (int i = 0; i < (ipu_expr_op_arity(operation->op) == 2 ? 2 : 1); i++) {
-        ipu_block_convert((ipu_block){targets[i], operation->columns, 1}, dtype,
-                          *operation->arguments[i], operation->argument_dtype, operation->rows,
-                          operation->columns);
-    }
+static bool is_dense(const ipu_block_op *operation, const ipu_block *block) {
+    return operation->rows == 1 || block->row_stride == operation->columns;
 }
 
-static void narrow(const ipu_block_op *operation, ipu_dtype dtype, void *values) {
-    ipu_block_convert(*operation->out, operation->dtype, (ipu_block){values, operation->columns, 1},
-                      dtype, operation->rows, operation->columns);
+/* An argument as consecutive elements of `dtype`: where it lies, or else in `buffer`. */
+static const void *widen(const ipu_block_op *operation, int argument, ipu_dtype dtype,
+                         void *buffer) {
+    const ipu_block *block = operation->arguments[argument];
+    if (operation->argument_dtype == dtype && is_dense(operation, block)) {
+        return block->data;
+    }
+    ipu_block_convert((ipu_block){buffer, operation->columns, 1}, dtype, *block,
+                      operation->argument_dtype, operation->rows, operation->columns);
+    return buffer;
+}
+
+/* Where results of `dtype` go: straight to the output, or else to `buffer` and on through narrow.
+ */
+static void *results_in(const ipu_block_op *operation, ipu_dtype dtype, void *buffer) {
+    bool is_direct = operation->dtype == dtype && is_dense(operation, operation->out);
+    return is_direct ? operation->out->data : buffer;
+}
+
+static void narrow(const ipu_block_op *operation, ipu_dtype dtype, void *results) {
+    if (results != operation->out->data) {
+        ipu_block_convert(*operation->out, operation->dtype,
+                          (ipu_block){results, operation->columns, 1}, dtype, operation->rows,
+                          operation->columns);
+    }
 }
 
 static double sign(double x) {
@@ -62,10 +79,12 @@ static double (*const unary_functions[IPU_EXPR_OP_COUNT])(double) = {
 };
 
 void ipu_operate_on_doubles(const ipu_block_op *operation) {
-    double a[IPU_OPERATION_ELEMENTS];
-    double b[IPU_OPERATION_ELEMENTS];
+    double buffers[2][IPU_OPERATION_ELEMENTS];
+    const double *a = widen(operation, 0, IPU_FLOAT64, buffers[0]);
+    const double *b =
+        ipu_expr_op_arity(operation->op) == 2 ? widen(operation, 1, IPU_FLOAT64, buffers[1]) : a;
+    double *out = results_in(operation, IPU_FLOAT64, buffers[0]);
     int64_t count = operation->rows * operation->columns;
-    widen(operation, IPU_FLOAT64, a, b);
     switch (operation->op) {
     case IPU_EXPR_NEG:
         EACH(-a[i]);
@@ -98,7 +117,7 @@ void ipu_operate_on_doubles(const ipu_block_op *operation) {
     default:
         EACH(unary_functions[operation->op](a[i]));
     }
-    narrow(operation, IPU_FLOAT64, a);
+    narrow(operation, IPU_FLOAT64, out);
 }
 
 /* Integers are held as uint64, which wraps, with signed ones extended. */
@@ -161,11 +180,13 @@ static void draw_random(const ipu_block_op *operation, const uint64_t *keys,
 }
 
 void ipu_operate_on_integers(const ipu_block_op *operation) {
-    uint64_t a[IPU_OPERATION_ELEMENTS];
-    uint64_t b[IPU_OPERATION_ELEMENTS];
+    uint64_t buffers[2][IPU_OPERATION_ELEMENTS];
+    const uint64_t *a = widen(operation, 0, IPU_INT64, buffers[0]);
+    const uint64_t *b =
+        ipu_expr_op_arity(operation->op) == 2 ? widen(operation, 1, IPU_INT64, buffers[1]) : a;
+    uint64_t *out = results_in(operation, IPU_INT64, buffers[0]);
     int64_t count = operation->rows * operation->columns;
     bool is_signed = ipu_dtype_is_signed_integer(operation->argument_dtype);
-    widen(operation, IPU_INT64, a, b);
     switch (operation->op) {
     case IPU_EXPR_NEG:
         EACH(-a[i]);
@@ -207,5 +228,5 @@ void ipu_operate_on_integers(const ipu_block_op *operation) {
         draw_random(operation, a, b);
         return;
     }
-    narrow(operation, IPU_INT64, a);
+    narrow(operation, IPU_INT64, out);
 }

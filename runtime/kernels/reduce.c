@@ -28,7 +28,11 @@ static void join_dense(const reduce_job *job, void *to, void *from, int64_t rows
 static void join_input(const reduce_job *job, ipu_block strands, ipu_block in, int64_t rows,
                        int64_t width) {
     if (in.column_stride == 1 && job->in_dtype == job->dtype) {
-        ipu_block_combine(job->reduction, job->dtype, strands, in, rows, width);
+        if (in.row_stride == width) {
+            join_dense(job, strands.data, in.data, rows, width);
+        } else {
+            ipu_block_combine(job->reduction, job->dtype, strands, in, rows, width);
+        }
         return;
     }
     _Alignas(64) uint64_t staged[IPU_OPERATION_ELEMENTS];

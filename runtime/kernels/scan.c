@@ -19,18 +19,20 @@ typedef union scan_chunk {
     uint64_t integers[CHUNK + 1];
 } scan_chunk;
 
-#define ACCUMULATE(values)                                                                         \
-    for (int64_t i = 0; i < count; i++) {                                                          \
-        (values)[i + 1] = adds ? (values)[i] + (values)[i + 1] : (values)[i] * (values)[i + 1];    \
+#define ACCUMULATE(type, values)                                                                   \
+    type total = (values)[0];                                                                      \
+    for (int64_t i = 1; i <= count; i++) {                                                         \
+        total = adds ? total + (values)[i] : total * (values)[i];                                  \
+        (values)[i] = total;                                                                       \
     }
 
 static void accumulate(scan_chunk *chunk, ipu_dtype dtype, bool adds, int64_t count) {
     if (dtype == IPU_FLOAT32) {
-        ACCUMULATE(chunk->floats)
+        ACCUMULATE(float, chunk->floats)
     } else if (dtype == IPU_FLOAT64) {
-        ACCUMULATE(chunk->doubles)
+        ACCUMULATE(double, chunk->doubles)
     } else {
-        ACCUMULATE(chunk->integers)
+        ACCUMULATE(uint64_t, chunk->integers)
     }
 }
 

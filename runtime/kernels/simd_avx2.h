@@ -21,11 +21,11 @@ IPU_INLINE ipu_vmask ipu_first_lanes(int count) {
 }
 
 IPU_INLINE ipu_vf ipu_vf_load_part(const ipu_any32 *from, int count) {
-    return _mm256_maskload_ps(from, (__m256i)ipu_first_lanes(count));
+    return _mm256_maskload_ps((const void *)from, (__m256i)ipu_first_lanes(count));
 }
 
 IPU_INLINE void ipu_vf_store_part(ipu_any32 *to, ipu_vf v, int count) {
-    _mm256_maskstore_ps(to, (__m256i)ipu_first_lanes(count), v);
+    _mm256_maskstore_ps((void *)to, (__m256i)ipu_first_lanes(count), v);
 }
 
 IPU_INLINE void ipu_halves_to_lanes(uint16_t *lanes, const ipu_any16 *from, int count) {

@@ -104,7 +104,7 @@ static exact integer_result(ipu_expr_op op, ipu_dtype dtype, exact a, exact b) {
     case IPU_EXPR_SUB:
         return a - b;
     case IPU_EXPR_MUL:
-        return (exact)((uint64_t)a * (uint64_t)b);
+        return (uint64_t)a * (uint64_t)b;
     case IPU_EXPR_DIV:
         return b ? a / b : 0;
     case IPU_EXPR_MOD:
