@@ -76,47 +76,75 @@ static double rounded_to(ipu_dtype dtype, double value) {
     return ipu_element_as_double(dtype, &element, 0);
 }
 
-static int add_term(matrix_case *test, ipu_expr_op op, int first, int second, uint64_t immediate) {
+/* A term has the type of its first argument. */
+static int add_term(matrix_case *test, ipu_expr_op op, int first, int second) {
     ipu_expr *expr = &test->primitive.expr;
-    expr->terms[expr->count] = (ipu_term){op, test->dtypes[0], {first, second}, immediate};
+    expr->terms[expr->count] = (ipu_term){op, expr->terms[first].dtype, {first, second}};
     return expr->count++;
 }
 
+static int add_leaf(matrix_case *test, ipu_expr_op op, ipu_dtype dtype, uint64_t immediate) {
+    ipu_expr *expr = &test->primitive.expr;
+    expr->terms[expr->count] = (ipu_term){op, dtype, {0}, immediate};
+    return expr->count++;
+}
+
+static int add_cast(matrix_case *test, int value, ipu_dtype dtype) {
+    if (test->terms[value].dtype != dtype) {
+        value = add_term(test, IPU_EXPR_CAST, value, 0);
+        test->terms[value].dtype = dtype;
+    }
+    return value;
+}
+
+/* Each step of an epilogue works in the output's type or in the accumulator type. */
+static int add_random_cast(matrix_case *test, int value, uint64_t *random) {
+    ipu_dtype dtype = test->dtypes[0];
+    return add_cast(test, value, test_random(random) % 2 ? dtype : ipu_dtype_accumulator(dtype));
+}
+
 static int add_bound(matrix_case *test, ipu_expr_op op, int value, double bound) {
+    ipu_dtype dtype = test->terms[value].dtype;
     uint64_t bits = 0;
-    ipu_element_set_double(test->dtypes[0], &bits, 0, bound);
-    return add_term(test, op, value, add_term(test, IPU_EXPR_CONSTANT, 0, 0, bits), 0);
+    ipu_element_set_double(dtype, &bits, 0, bound);
+    return add_term(test, op, value, add_leaf(test, IPU_EXPR_CONSTANT, dtype, bits));
+}
+
+static int add_extra(matrix_case *test, int value, uint64_t *random) {
+    int operand = test->primitive.operand_count++;
+    uint32_t all_but_last = (1U << (test->shapes[0].rank - 1)) - 1;
+    uint32_t broadcasts[] = {0, all_but_last, all_but_last >> 1, UINT32_MAX,
+                             (uint32_t)test_random(random)};
+    ipu_dtype working = test->terms[value].dtype;
+    test->shapes[operand] = test->shapes[0];
+    test->dtypes[operand] = test_random(random) % 2 ? test->dtype : working;
+    test->broadcast_dims[operand] = broadcasts[test_random(random) % 5];
+    int extra =
+        add_cast(test, add_leaf(test, IPU_EXPR_OPERAND, test->dtypes[operand], operand), working);
+    ipu_expr_op op = test_random(random) % 6 ? IPU_EXPR_ADD : IPU_EXPR_MAX;
+    return test_random(random) % 2 ? add_term(test, op, value, extra)
+                                   : add_term(test, op, extra, value);
 }
 
 /* A bias, a residual, an activation: each there or not, and now and then in an unusual form. */
 static void add_epilogue(matrix_case *test, uint64_t *random) {
     test->primitive.expr.terms = test->terms;
-    int value = add_term(test, IPU_EXPR_RESULT, 0, 0, 0);
-    test->terms[value].dtype = ipu_dtype_accumulator(test->dtype);
-    if (test->terms[value].dtype != test->dtypes[0]) {
-        value = add_term(test, IPU_EXPR_CAST, value, 0, 0);
-    }
+    int value = add_leaf(test, IPU_EXPR_RESULT, ipu_dtype_accumulator(test->dtype), 0);
     if (test_random(random) % 8 == 0) {
-        value = add_term(test, IPU_EXPR_RELU, value, 0, 0);
+        value = add_term(test, IPU_EXPR_RELU, value, 0);
     }
     for (uint64_t extras = test_random(random) % 3; extras > 0; extras--) {
-        int operand = test->primitive.operand_count++;
-        uint32_t all_but_last = (1U << (test->shapes[0].rank - 1)) - 1;
-        uint32_t broadcasts[] = {0, all_but_last, all_but_last >> 1, (uint32_t)test_random(random)};
-        test->shapes[operand] = test->shapes[0];
-        test->dtypes[operand] = test->dtypes[0];
-        test->broadcast_dims[operand] = broadcasts[test_random(random) % 4];
-        int extra = add_term(test, IPU_EXPR_OPERAND, 0, 0, operand);
-        ipu_expr_op op = test_random(random) % 8 ? IPU_EXPR_ADD : IPU_EXPR_MAX;
-        value = test_random(random) % 2 ? add_term(test, op, value, extra, 0)
-                                        : add_term(test, op, extra, value, 0);
+        value = add_extra(test, add_random_cast(test, value, random), random);
     }
+    value = add_random_cast(test, value, random);
     uint64_t activation = test_random(random) % 4;
     if (activation == 0) {
-        add_term(test, IPU_EXPR_RELU, value, 0, 0);
+        value = add_term(test, IPU_EXPR_RELU, value, 0);
     } else if (activation == 1) {
-        add_bound(test, IPU_EXPR_MIN, add_bound(test, IPU_EXPR_MAX, value, 1), 20);
+        value = add_random_cast(test, add_bound(test, IPU_EXPR_MAX, value, 1.1), random);
+        value = add_bound(test, IPU_EXPR_MIN, value, 20.1);
     }
+    add_cast(test, value, test->dtypes[0]);
 }
 
 static double expected_at(const matrix_case *test, const int64_t *position) {
@@ -145,7 +173,10 @@ static double expected_at(const matrix_case *test, const int64_t *position) {
         case IPU_EXPR_MIN:
             value = fmin(x, y);
             break;
-        default: /* the result or a cast of it, which come first */
+        case IPU_EXPR_CAST:
+            value = x;
+            break;
+        default: /* the result, which comes first */
             break;
         }
         values[i] = value = rounded_to(term->dtype, value);

@@ -68,13 +68,31 @@ static void depthwise_with_a_multiplier(void **state) {
     check_random(50, 20, 1, 3);
 }
 
+static void depthwise_three_taps_wide(void **state) {
+    (void)state;
+    for (uint64_t seed = 0; seed < 96; seed++) {
+        uint64_t random = seed;
+        int64_t stride = test_random_between(&random, 1, 2);
+        int64_t width = test_random_between(&random, 6, 16);
+        int64_t before = test_random_between(&random, 0, 2);
+        int64_t input_width =
+            (width - 1) * stride + 3 - before - test_random_between(&random, 0, 2);
+        matrix_case test = {.seed = seed,
+                            .primitive.window = {2, {3, 3}, {1, stride}, {1, 1}, {1, before}},
+                            .dtype =
+                                (ipu_dtype[]){IPU_FLOAT32, IPU_FLOAT16, IPU_BFLOAT16}[seed % 3],
+                            .shapes = {IPU_SHAPE(1, 3, width), IPU_SHAPE(1, 3, input_width)}};
+        check_channels(test, test_random_between(&random, 2, 40), 1, 1);
+    }
+}
+
 static void layers_of_many_bands(void **state) {
     (void)state;
     static const struct {
         int64_t height, width, taps, stride, groups, inputs, outputs;
     } layers[] = {
         {20, 30, 3, 1, 1, 5, 16},  {2, 300, 3, 1, 1, 2, 9}, {18, 18, 7, 2, 1, 3, 8},
-        {20, 20, 1, 2, 1, 16, 24}, {4, 4, 3, 1, 1, 70, 20}, {2, 100, 3, 1, 96, 1, 1},
+        {20, 20, 1, 2, 1, 16, 24}, {4, 4, 3, 1, 1, 70, 20}, {2, 180, 3, 1, 96, 1, 1},
         {9, 70, 3, 1, 1, 8, 3},    {3, 40, 3, 1, 1, 60, 2}, {1, 290, 1, 1, 2, 5, 1},
         {7, 40, 3, 1, 1, 4, 11},   {5, 90, 3, 2, 2, 3, 1},
     };
@@ -99,6 +117,7 @@ int main(void) {
         cmocka_unit_test(several_groups),
         cmocka_unit_test(depthwise),
         cmocka_unit_test(depthwise_with_a_multiplier),
+        cmocka_unit_test(depthwise_three_taps_wide),
         cmocka_unit_test(layers_of_many_bands),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

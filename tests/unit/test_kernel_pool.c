@@ -71,7 +71,7 @@ static void lines_of_many_pieces(void **state) {
     (void)state;
     for (uint64_t seed = 0; seed < 4; seed++) {
         int64_t length = seed % 2 ? 300 : 2;
-        int64_t channels = seed % 2 ? 64 : 9000;
+        int64_t channels = seed % 2 ? 64 : 17000;
         matrix_case_check((matrix_case){
             seed,
             {.kind = IPU_POOL, .reduction = IPU_REDUCTION_MAX, .window = {1, {3}, {2}, {1}, {1}}},

@@ -1,4 +1,4 @@
-/* Takes a block of sums to the output. The commonest epilogues in float32 (a bias, a residual, then
+/* Takes a block of sums to the output. The commonest epilogues (a bias, a residual, then
  * ReLU or a clip) are applied while the sums are still in registers. Any other goes through the
  * evaluator while they are in cache. Both ways give the same bits. */
 #ifndef IPU_RUNTIME_KERNELS_MATRIX_EPILOGUE_H
@@ -9,13 +9,21 @@
 
 #define IPU_MAX_ADDENDS 2
 
-/* What an inner kernel does with its sums: adds to them, clamps them and stores them. Every block
- * has a column stride of 1. */
+typedef struct ipu_addend {
+    ipu_block block;
+    ipu_dtype dtype;   /* float32 or the sink's */
+    bool rounds_first; /* the sums are rounded to the sink's type before this is added */
+} ipu_addend;
+
+/* What an inner kernel does with its float32 sums: adds to them, clamps them and stores them as
+ * `dtype`. Every block has a column stride of 1. */
 typedef struct ipu_sink {
+    ipu_dtype dtype;
     ipu_block out;
-    ipu_block addends[IPU_MAX_ADDENDS];
+    ipu_addend addends[IPU_MAX_ADDENDS];
     int addend_count;
     bool clamps;
+    bool rounds_before_clamping;
     float low;
     float high;
 } ipu_sink;
@@ -37,9 +45,9 @@ void ipu_epilogue_prepare(ipu_epilogue *epilogue, const ipu_kernel_call *call,
                           ipu_dtype result_dtype, const ipu_axis *rows, const ipu_axis *columns,
                           bool has_sink);
 
-/* Keeps the sums as they are. */
+/* Keeps the sums as they are. Plain kernels, whose sums are wider, look at `out` alone. */
 static inline ipu_sink ipu_sink_into(void *sums, int64_t row_stride) {
-    return (ipu_sink){.out = {sums, row_stride, 1}};
+    return (ipu_sink){.dtype = IPU_FLOAT32, .out = {sums, row_stride, 1}};
 }
 
 /* With `in_registers`: the sink for the block at `place`. */

@@ -34,6 +34,9 @@ typedef struct ipu_multiplier {
      * 1, 2 and so on, up to a multiple of the widest panel. Its sums are transposed, and go as they
      * are to the sink's output, which is laid out like `earlier_sums`. */
     void (*multiply_across)(const ipu_panel_product *product);
+    /* Or NULL: copies rows of `from_dtype` with a column stride of 1 into a dense panel. */
+    void (*fill_panel)(void *panel, ipu_block from, ipu_dtype from_dtype, int64_t rows,
+                       int64_t columns);
 } ipu_multiplier;
 
 IPU_ISA_DECLARE(const ipu_multiplier, ipu_float_multiplier);

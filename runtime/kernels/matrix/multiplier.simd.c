@@ -15,9 +15,6 @@
 
 #define CACHE_LINE_BYTES 64
 
-/* Keeps the compiler from working a pointer out afresh in a loop that has no time for it. */
-#define KEEP_IN_REGISTER(pointer) __asm__("" : "+r"(pointer))
-
 /* One step of depth: sums[i][v] += scalars[i][offset] * vector v at `from`. */
 IPU_INLINE void add_outer_product(ipu_vf *sums, const float *const *scalars, int64_t offset,
                                   int count, const float *from, int vectors) {
@@ -57,7 +54,7 @@ IPU_INLINE void multiply_strip(const ipu_panel_product *product, int64_t row, ui
     const float *a[MAX_STRIP_ROWS];
     IPU_UNROLLED(r, rows) {
         a[r] = (const float *)product->a + product->row_offsets[row + r];
-        KEEP_IN_REGISTER(a[r]);
+        IPU_KEEP_IN_REGISTER(a[r]);
     }
     const float *b = product->b;
     int64_t b_stride = rows > MAX_STRIDED_ROWS ? width : product->b_stride;
@@ -149,5 +146,32 @@ static void multiply_across(const ipu_panel_product *product) {
     }
 }
 
-const ipu_multiplier IPU_ISA_SYMBOL(ipu_float_multiplier) = {IPU_FLOAT32, IPU_LANES, PANEL_VECTORS,
-                                                             multiply, multiply_across};
+IPU_INLINE void fill_rows(float *to, ipu_block from, ipu_dtype dtype, int64_t rows,
+                          int64_t columns) {
+    int64_t whole = columns / IPU_LANES * IPU_LANES;
+    for (int64_t row = 0; row < rows; row++) {
+        int64_t first = row * from.row_stride;
+        for (int64_t column = 0; column < whole; column += IPU_LANES, to += IPU_LANES) {
+            ipu_vf_store(to, ipu_vf_load_as(dtype, from.data, first + column));
+        }
+        if (whole < columns) {
+            ipu_vf_store(
+                to, ipu_vf_load_part_as(dtype, from.data, first + whole, (int)(columns - whole)));
+            to += IPU_LANES;
+        }
+    }
+}
+
+static void fill_panel(void *panel, ipu_block from, ipu_dtype from_dtype, int64_t rows,
+                       int64_t columns) {
+    if (from_dtype == IPU_FLOAT32) {
+        fill_rows(panel, from, IPU_FLOAT32, rows, columns);
+    } else if (from_dtype == IPU_FLOAT16) {
+        fill_rows(panel, from, IPU_FLOAT16, rows, columns);
+    } else {
+        fill_rows(panel, from, IPU_BFLOAT16, rows, columns);
+    }
+}
+
+const ipu_multiplier IPU_ISA_SYMBOL(ipu_float_multiplier) = {
+    IPU_FLOAT32, IPU_LANES, PANEL_VECTORS, multiply, multiply_across, fill_panel};

@@ -107,16 +107,25 @@ static void read_packed_slice(const product_job *job, const band_work *work, ipu
 static void read_unpacked_slice(const product_job *job, const band_work *work, ipu_panel panel,
                                 ipu_interval slice, ipu_panel_product *product) {
     const ipu_panels *panels = &job->panels;
-    bool is_readable = job->nest->dtype == job->multiplier->dtype && panels->is_evenly_spaced &&
-                       job->nest->columns.strides[IPU_NEST_B] == 1 && panel.columns == panel.width;
-    if (is_readable && (work->band.rows <= SHORT_BAND_ROWS || panels->row_stride == panel.width)) {
+    const ipu_nest *nest = job->nest;
+    void *copy = work->scratch + job->layout.slice;
+    bool is_matrix = panels->is_evenly_spaced &&
+                     (nest->columns.strides[IPU_NEST_B] == 1 || nest->columns.count == 1);
+    if (is_matrix) {
         int64_t first = slice.begin * panels->row_stride + panel.first_column;
-        product->b = ipu_element_at(job->nest->dtype, work->matrix, first);
-        product->b_stride = panels->row_stride;
-        return;
+        ipu_block rows = {ipu_element_at(nest->dtype, work->matrix, first), panels->row_stride, 1};
+        if (nest->dtype == job->multiplier->dtype && panel.columns == panel.width &&
+            (work->band.rows <= SHORT_BAND_ROWS || rows.row_stride == panel.width)) {
+            product->b = rows.data;
+            product->b_stride = rows.row_stride;
+            return;
+        }
+        if (job->multiplier->fill_panel) {
+            job->multiplier->fill_panel(copy, rows, nest->dtype, product->depth, panel.columns);
+            return;
+        }
     }
-    ipu_panels_gather(panels, work->matrix, panel, slice, job->multiplier->dtype,
-                      work->scratch + job->layout.slice);
+    ipu_panels_gather(panels, work->matrix, panel, slice, job->multiplier->dtype, copy);
 }
 
 static void apply_epilogue(const product_job *job, const band_work *work, const ipu_place *place,

@@ -9,17 +9,20 @@
 #define IPU_UNROLLED(index, count)                                                                 \
     _Pragma("GCC unroll 32") for (int index = 0; index < (count); index++)
 
+/* Keeps the compiler from deriving an address in its own way, which takes more registers. */
+#define IPU_KEEP_IN_REGISTER(value) __asm__("" : "+r"(value))
+
 #define IPU_FLOATS_PER_CACHE_LINE 16
 
 /* Starts to fetch the residuals that ipu_sink_write will add: the processor does not foresee them.
  */
 IPU_INLINE void ipu_sink_prefetch(const ipu_sink *sink, int rows, int vectors, int64_t row) {
     for (int i = 0; i < sink->addend_count; i++) {
-        int64_t stride = sink->addends[i].row_stride;
-        const float *addend = (const float *)sink->addends[i].data + row * stride;
-        if (stride == 0) {
+        int64_t stride = sink->addends[i].block.row_stride;
+        if (stride == 0 || sink->addends[i].dtype != IPU_FLOAT32) {
             continue;
         }
+        const float *addend = (const float *)sink->addends[i].block.data + row * stride;
         IPU_UNROLLED(r, rows) {
             for (int c = 0; c < vectors * IPU_LANES; c += IPU_FLOATS_PER_CACHE_LINE) {
                 __builtin_prefetch(addend + r * stride + c);
@@ -28,22 +31,47 @@ IPU_INLINE void ipu_sink_prefetch(const ipu_sink *sink, int rows, int vectors, i
     }
 }
 
-/* `sums` is `rows` by `vectors`, and belongs at `row` and `column` of the sink's blocks. Each row's
- * last vector has `last_lanes` lanes. */
-IPU_INLINE void ipu_sink_write(const ipu_sink *sink, ipu_vf *sums, int rows, int vectors,
-                               int64_t row, int64_t column, int last_lanes) {
-    bool is_ragged = last_lanes < IPU_LANES;
-    for (int i = 0; i < sink->addend_count; i++) {
-        int64_t stride = sink->addends[i].row_stride;
-        const float *addend = (const float *)sink->addends[i].data + row * stride + column;
-        IPU_UNROLLED(r, rows) {
-            IPU_UNROLLED(v, vectors) {
-                const float *from = addend + r * stride + v * IPU_LANES;
-                sums[r * vectors + v] += v == vectors - 1 && is_ragged
-                                             ? ipu_vf_load_part(from, last_lanes)
-                                             : ipu_vf_load(from);
-            }
+IPU_INLINE ipu_vf ipu_vf_load_lanes(ipu_dtype dtype, const void *data, int64_t index, int lanes) {
+    return lanes == IPU_LANES ? ipu_vf_load_as(dtype, data, index)
+                              : ipu_vf_load_part_as(dtype, data, index, lanes);
+}
+
+IPU_INLINE void ipu_sink_round(ipu_dtype dtype, ipu_vf *sums, int count) {
+    IPU_UNROLLED(i, count) {
+        uint16_t halves[IPU_LANES];
+        ipu_vf_store_as(dtype, halves, 0, sums[i]);
+        sums[i] = ipu_vf_load_as(dtype, halves, 0);
+    }
+}
+
+IPU_INLINE void ipu_sink_add(ipu_block addend, ipu_dtype dtype, ipu_vf *sums, int rows, int vectors,
+                             int64_t row, int64_t column, int last_lanes) {
+    const void *corner = ipu_element_at(dtype, addend.data, row * addend.row_stride + column);
+    IPU_UNROLLED(r, rows) {
+        IPU_UNROLLED(v, vectors) {
+            sums[r * vectors + v] +=
+                ipu_vf_load_lanes(dtype, corner, r * addend.row_stride + v * IPU_LANES,
+                                  v == vectors - 1 ? last_lanes : IPU_LANES);
         }
+    }
+}
+
+IPU_INLINE void ipu_sink_write_as(const ipu_sink *sink, ipu_dtype dtype, ipu_vf *sums, int rows,
+                                  int vectors, int64_t row, int64_t column, int last_lanes) {
+    bool is_narrower = dtype != IPU_FLOAT32;
+    for (int i = 0; i < sink->addend_count; i++) {
+        const ipu_addend *addend = &sink->addends[i];
+        if (is_narrower && addend->rounds_first) {
+            ipu_sink_round(dtype, sums, rows * vectors);
+        }
+        if (is_narrower && addend->dtype == dtype) {
+            ipu_sink_add(addend->block, dtype, sums, rows, vectors, row, column, last_lanes);
+        } else {
+            ipu_sink_add(addend->block, IPU_FLOAT32, sums, rows, vectors, row, column, last_lanes);
+        }
+    }
+    if (is_narrower && sink->rounds_before_clamping) {
+        ipu_sink_round(dtype, sums, rows * vectors);
     }
     if (sink->clamps) {
         ipu_vf low = ipu_vf_splat(sink->low);
@@ -53,16 +81,48 @@ IPU_INLINE void ipu_sink_write(const ipu_sink *sink, ipu_vf *sums, int rows, int
         }
     }
     int64_t stride = sink->out.row_stride;
-    float *out = (float *)sink->out.data + row * stride + column;
+    void *corner = ipu_element_at(dtype, sink->out.data, row * stride + column);
     IPU_UNROLLED(r, rows) {
         IPU_UNROLLED(v, vectors) {
-            float *to = out + r * stride + v * IPU_LANES;
-            if (v == vectors - 1 && is_ragged) {
-                ipu_vf_store_part(to, sums[r * vectors + v], last_lanes);
+            int64_t index = r * stride + v * IPU_LANES;
+            if (v == vectors - 1 && last_lanes < IPU_LANES) {
+                ipu_vf_store_part_as(dtype, corner, index, sums[r * vectors + v], last_lanes);
             } else {
-                ipu_vf_store(to, sums[r * vectors + v]);
+                ipu_vf_store_as(dtype, corner, index, sums[r * vectors + v]);
             }
         }
+    }
+}
+
+/* Where rounding or storing takes many instructions, all shapes share this one copy of them. */
+static __attribute__((noinline)) void ipu_sink_write_each(const ipu_sink *sink, ipu_vf *sums,
+                                                          int rows, int vectors, int64_t row,
+                                                          int64_t column, int last_lanes) {
+    for (int r = 0; r < rows; r++) {
+        for (int v = 0; v < vectors; v++) {
+            ipu_vf sum = sums[r * vectors + v];
+            ipu_sink_write_as(sink, sink->dtype == IPU_FLOAT16 ? IPU_FLOAT16 : IPU_BFLOAT16, &sum,
+                              1, 1, row + r, column + v * IPU_LANES,
+                              v == vectors - 1 ? last_lanes : IPU_LANES);
+        }
+    }
+}
+
+/* `sums` is `rows` by `vectors`, and belongs at `row` and `column` of the sink's blocks. Each row's
+ * last vector has `last_lanes` lanes. */
+IPU_INLINE void ipu_sink_write(const ipu_sink *sink, ipu_vf *sums, int rows, int vectors,
+                               int64_t row, int64_t column, int last_lanes) {
+    if (sink->dtype == IPU_FLOAT32) {
+        ipu_sink_write_as(sink, IPU_FLOAT32, sums, rows, vectors, row, column, last_lanes);
+    } else if (IPU_LANES > 4 && sink->dtype == IPU_FLOAT16 && last_lanes == IPU_LANES) {
+        ipu_sink_write_as(sink, IPU_FLOAT16, sums, rows, vectors, row, column, IPU_LANES);
+    } else {
+        /* A copy, since `sums` would leave the registers if its address were taken. */
+        ipu_vf copy[IPU_VECTOR_REGISTERS];
+        IPU_UNROLLED(i, rows * vectors) {
+            copy[i] = sums[i];
+        }
+        ipu_sink_write_each(sink, copy, rows, vectors, row, column, last_lanes);
     }
 }
 

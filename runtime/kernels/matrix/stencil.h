@@ -18,6 +18,18 @@ typedef struct ipu_tap {
     int64_t number; /* in the whole window, row-major */
 } ipu_tap;
 
+#define IPU_SLIDE_TAPS 3
+#define IPU_SLIDE_ROWS 7
+
+/* The usual depthwise window is three adjoining taps wide, at a stride of 1 or 2. Neighbouring rows
+ * then share what they load. Such a run has at least IPU_SLIDE_ROWS rows, and lists whole lines of
+ * taps, though its first row may lack the first of each and its last row the last. */
+typedef struct ipu_slide {
+    int stride; /* or 0 for a run that does not slide */
+    bool starts_in_padding;
+    bool ends_in_padding;
+} ipu_slide;
+
 typedef struct ipu_stencil {
     ipu_stencil_kind kind;
     ipu_dtype dtype; /* of `a` and the weights */
@@ -26,6 +38,7 @@ typedef struct ipu_stencil {
     int64_t weight_stride;
     const ipu_tap *taps;
     int64_t tap_count;
+    ipu_slide slide;
     int64_t rows;
     int64_t columns;
     ipu_sink sink;

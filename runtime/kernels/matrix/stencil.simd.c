@@ -11,11 +11,6 @@
 /* In place of a type: the stencil's own, with any column stride. */
 #define SCATTERED IPU_NO_DTYPE
 
-IPU_INLINE ipu_vf load_lanes(ipu_dtype dtype, const void *data, int64_t index, int lanes) {
-    return lanes == IPU_LANES ? ipu_vf_load_as(dtype, data, index)
-                              : ipu_vf_load_part_as(dtype, data, index, lanes);
-}
-
 static ipu_vf load_scattered(const ipu_stencil *stencil, int64_t index, int lanes) {
     int64_t stride = stencil->a.column_stride;
     if (stencil->dtype == IPU_FLOAT32) {
@@ -46,14 +41,14 @@ IPU_INLINE void reduce_patch(const ipu_stencil *stencil, ipu_stencil_kind kind, 
             ipu_vf weight = ipu_vf_zero();
             if (kind == IPU_STENCIL_WEIGHTED_SUM) {
                 int64_t index = tap->number * stencil->weight_stride + column + v * IPU_LANES;
-                weight = load_lanes(dtype == SCATTERED ? stencil->dtype : dtype, stencil->weights,
-                                    index, lanes);
+                weight = ipu_vf_load_lanes(dtype == SCATTERED ? stencil->dtype : dtype,
+                                           stencil->weights, index, lanes);
             }
             IPU_UNROLLED(r, rows) {
                 int64_t index = corner + tap->offset + r * row_stride + v * IPU_LANES;
                 ipu_vf value = dtype == SCATTERED
                                    ? load_scattered(stencil, index, lanes)
-                                   : load_lanes(dtype, stencil->a.data, index, lanes);
+                                   : ipu_vf_load_lanes(dtype, stencil->a.data, index, lanes);
                 ipu_vf *result = &results[r * vectors + v];
                 *result = kind == IPU_STENCIL_WEIGHTED_SUM ? ipu_vf_fma(value, weight, *result)
                           : kind == IPU_STENCIL_SUM        ? *result + value
@@ -88,6 +83,67 @@ IPU_INLINE void reduce(const ipu_stencil *stencil, ipu_stencil_kind kind, ipu_dt
     }
 }
 
+IPU_INLINE void slide_patch(const ipu_stencil *stencil, ipu_dtype dtype, int stride, int64_t row,
+                            int64_t column, int lanes) {
+    int positions = (IPU_SLIDE_ROWS - 1) * stride + IPU_SLIDE_TAPS;
+    bool lacks_first = row == 0 && stencil->slide.starts_in_padding;
+    bool lacks_last = row + IPU_SLIDE_ROWS == stencil->rows && stencil->slide.ends_in_padding;
+    int64_t step = stencil->a.row_stride / stride;
+    ipu_vf sums[IPU_SLIDE_ROWS];
+    IPU_UNROLLED(r, IPU_SLIDE_ROWS) {
+        sums[r] = ipu_vf_zero();
+    }
+    for (int64_t line = 0; line < stencil->tap_count; line += IPU_SLIDE_TAPS) {
+        ipu_tap tap = stencil->taps[line];
+        ipu_vf weights[IPU_SLIDE_TAPS];
+        IPU_UNROLLED(t, IPU_SLIDE_TAPS) {
+            int64_t index = (tap.number + t) * stencil->weight_stride + column;
+            weights[t] = ipu_vf_load_lanes(dtype, stencil->weights, index, lanes);
+        }
+        int64_t index = tap.offset + row * stencil->a.row_stride + column - step;
+        IPU_UNROLLED(p, positions) {
+            index += step;
+            IPU_KEEP_IN_REGISTER(index);
+            if ((p == 0 && lacks_first) || (p == positions - 1 && lacks_last)) {
+                continue;
+            }
+            ipu_vf value = ipu_vf_load_lanes(dtype, stencil->a.data, index, lanes);
+            IPU_UNROLLED(r, IPU_SLIDE_ROWS) {
+                int t = p - r * stride;
+                if (t >= 0 && t < IPU_SLIDE_TAPS) {
+                    sums[r] = ipu_vf_fma(value, weights[t], sums[r]);
+                }
+            }
+        }
+    }
+    ipu_sink_write(&stencil->sink, sums, IPU_SLIDE_ROWS, 1, row, column, lanes);
+}
+
+/* The last patch may overlap the one before, whose results it then writes again. */
+IPU_INLINE void slide(const ipu_stencil *stencil, ipu_dtype dtype, int stride) {
+    for (int64_t next = 0; next < stencil->rows; next += IPU_SLIDE_ROWS) {
+        int64_t row = ipu_min(next, stencil->rows - IPU_SLIDE_ROWS);
+        int64_t column = 0;
+        for (; column + IPU_LANES <= stencil->columns; column += IPU_LANES) {
+            slide_patch(stencil, dtype, stride, row, column, IPU_LANES);
+        }
+        if (column < stencil->columns) {
+            slide_patch(stencil, dtype, stride, row, column, (int)(stencil->columns - column));
+        }
+    }
+}
+
+static __attribute__((noinline)) void slide_any_type(const ipu_stencil *stencil) {
+    bool is_strided = stencil->slide.stride == 2;
+    if (stencil->dtype == IPU_FLOAT32) {
+        is_strided ? slide(stencil, IPU_FLOAT32, 2) : slide(stencil, IPU_FLOAT32, 1);
+    } else if (stencil->dtype == IPU_FLOAT16) {
+        is_strided ? slide(stencil, IPU_FLOAT16, 2) : slide(stencil, IPU_FLOAT16, 1);
+    } else {
+        is_strided ? slide(stencil, IPU_BFLOAT16, 2) : slide(stencil, IPU_BFLOAT16, 1);
+    }
+}
+
 IPU_INLINE void reduce_any_type(const ipu_stencil *stencil, ipu_stencil_kind kind) {
     if (stencil->a.column_stride != 1 && stencil->columns > 1) {
         reduce(stencil, kind, SCATTERED);
@@ -101,13 +157,13 @@ IPU_INLINE void reduce_any_type(const ipu_stencil *stencil, ipu_stencil_kind kin
 }
 
 void IPU_ISA_SYMBOL(ipu_stencil_in_vectors)(const ipu_stencil *stencil) {
-    /* A copy that no store can alias stays in registers. */
-    const ipu_stencil copy = *stencil;
-    if (copy.kind == IPU_STENCIL_WEIGHTED_SUM) {
-        reduce_any_type(&copy, IPU_STENCIL_WEIGHTED_SUM);
-    } else if (copy.kind == IPU_STENCIL_SUM) {
-        reduce_any_type(&copy, IPU_STENCIL_SUM);
+    if (stencil->slide.stride > 0) {
+        slide_any_type(stencil);
+    } else if (stencil->kind == IPU_STENCIL_WEIGHTED_SUM) {
+        reduce_any_type(stencil, IPU_STENCIL_WEIGHTED_SUM);
+    } else if (stencil->kind == IPU_STENCIL_SUM) {
+        reduce_any_type(stencil, IPU_STENCIL_SUM);
     } else {
-        reduce_any_type(&copy, IPU_STENCIL_MAX);
+        reduce_any_type(stencil, IPU_STENCIL_MAX);
     }
 }

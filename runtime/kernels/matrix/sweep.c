@@ -3,8 +3,8 @@
 #include "runtime/kernels/matrix/stencil.h"
 #include "runtime/kernels/parallel.h"
 
-/* A line is cut into pieces of about this many results, which then stay in the nearest cache. */
-#define PIECE_RESULTS 8192
+/* A line is cut into pieces of about this many results, which then stay in the cache. */
+#define PIECE_RESULTS 16384
 
 #define ALIGNMENT 64
 
@@ -60,14 +60,18 @@ ipu_panels ipu_sweep_panels(const ipu_nest *nest) {
     return ipu_panels_of(nest, 1, nest->columns.count);
 }
 
-/* Lists the taps inside the input for the row with these indices, and returns their count. */
-static int64_t list_taps(const ipu_nest *nest, const int64_t *indices, ipu_tap *taps) {
+/* Lists the taps inside the input for the row with these indices, and returns their count. With
+ * `whole_lines`, no tap along the line counts as padding. */
+static int64_t list_taps(const ipu_nest *nest, const int64_t *indices, bool whole_lines,
+                         ipu_tap *taps) {
     int64_t firsts[IPU_MAX_ROW_RANK];
     ipu_interval inside[IPU_MAX_ROW_RANK];
     for (int d = 0; d < nest->row_rank; d++) {
         const ipu_row_axis *row = &nest->rows[d];
         firsts[d] = indices[d] * row->stride - row->pad_before;
-        inside[d] = ipu_row_axis_inside(row, firsts[d], row->dilation, row->taps);
+        inside[d] = d == 0 && whole_lines
+                        ? (ipu_interval){0, row->taps}
+                        : ipu_row_axis_inside(row, firsts[d], row->dilation, row->taps);
         if (inside[d].begin == inside[d].end) {
             return 0;
         }
@@ -98,6 +102,16 @@ static int64_t rows_alike(const ipu_row_axis *line, int64_t index) {
     return first < 0 || room < 0 ? 1 : room / line->stride + 1;
 }
 
+static ipu_slide slide_of(const ipu_stencil *stencil, const ipu_row_axis *line, int64_t index,
+                          int64_t rows) {
+    int64_t first = index * line->stride - line->pad_before;
+    int64_t last = first + (rows - 1) * line->stride + IPU_SLIDE_TAPS - 1;
+    bool slides = stencil->kind == IPU_STENCIL_WEIGHTED_SUM && stencil->a.column_stride == 1 &&
+                  line->taps == IPU_SLIDE_TAPS && line->dilation == 1 && line->stride <= 2 &&
+                  rows >= IPU_SLIDE_ROWS && first >= -1 && last <= line->extent;
+    return (ipu_slide){slides ? (int)line->stride : 0, first < 0, last == line->extent};
+}
+
 static void sweep_piece(const sweep_job *job, ipu_stencil *stencil, char *scratch,
                         const ipu_place *line_start, int64_t *indices) {
     const ipu_nest *nest = job->nest;
@@ -109,9 +123,11 @@ static void sweep_piece(const sweep_job *job, ipu_stencil *stencil, char *scratc
     ipu_nest_move(nest, &piece_start, &line->axis, indices[0]);
     ipu_place place = piece_start;
     for (int64_t done = 0; done < rows; done += stencil->rows) {
+        stencil->slide = slide_of(stencil, line, indices[0], rows - done);
+        bool slides = stencil->slide.stride > 0;
         stencil->taps = taps;
-        stencil->tap_count = list_taps(nest, indices, taps);
-        stencil->rows = ipu_min(rows_alike(line, indices[0]), rows - done);
+        stencil->tap_count = list_taps(nest, indices, slides, taps);
+        stencil->rows = slides ? rows - done : ipu_min(rows_alike(line, indices[0]), rows - done);
         stencil->sink =
             job->epilogue.in_registers
                 ? ipu_epilogue_sink(&job->epilogue, &place)
