@@ -70,17 +70,12 @@ ipu_ints ipu_ints_argument(const ipu_op *op, const char *attribute, size_t index
     return ipu_attribute_ints(op, attribute);
 }
 
-static void require_attribute(const ipu_op *op, const char *name) {
-    IPU_REQUIRE(op->lowering, ipu_has_attribute(op, name), "attribute '%s' is required", name);
-}
-
 int64_t ipu_required_int(const ipu_op *op, const char *name) {
-    require_attribute(op, name);
-    return ipu_attribute_int(op, name, 0);
+    return ipu_required_attribute(op, name, IPU_ATTRIBUTE_INT)->ints[0];
 }
 
 ipu_ints ipu_required_ints(const ipu_op *op, const char *name) {
-    require_attribute(op, name);
+    ipu_required_attribute(op, name, IPU_ATTRIBUTE_INTS);
     return ipu_attribute_ints(op, name);
 }
 

@@ -197,8 +197,7 @@ static subscripts parse_output(ipu_lowering *l, const char *text, label_set seen
 }
 
 static void lower_einsum(ipu_lowering *l, ipu_op *op) {
-    IPU_REQUIRE(l, ipu_has_attribute(op, "equation"), "attribute 'equation' is required");
-    const char *text = ipu_attribute_string(op, "equation", "");
+    const char *text = ipu_required_attribute(op, "equation", IPU_ATTRIBUTE_STRING)->strings[0];
     ipu_dtype dtype = op->inputs[0].dtype;
     size_t count = op->input_count;
     operand *operands = IPU_NEW_ARRAY(ipu_lowering_arena(l), operand, count);

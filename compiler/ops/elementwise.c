@@ -40,7 +40,7 @@ static void lower_mod(ipu_lowering *l, ipu_op *op) {
 }
 
 static void lower_bit_shift(ipu_lowering *l, ipu_op *op) {
-    IPU_REQUIRE(l, ipu_has_attribute(op, "direction"), "attribute 'direction' is required");
+    ipu_required_attribute(op, "direction", IPU_ATTRIBUTE_STRING);
     bool is_right = ipu_attribute_choice(op, "direction", "LEFT RIGHT");
     op->outputs[0] = ipu_binary(l, is_right ? IPU_EXPR_SHIFT_RIGHT : IPU_EXPR_SHIFT_LEFT,
                                 ipu_integer_input(op, 0), op->inputs[1]);

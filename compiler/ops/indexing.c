@@ -184,9 +184,6 @@ static void lower_reverse_sequence(ipu_lowering *l, ipu_op *op) {
 /* The positions of the true elements of a constant. */
 static ipu_value true_positions(const ipu_op *op, size_t input, int64_t limit) {
     ipu_lowering *l = op->lowering;
-    if (!ipu_is_constant(l, op->inputs[input])) {
-        ipu_input_doubles(op, input); /* reports that a shape depends on it */
-    }
     ipu_value flags = ipu_cast(l, op->inputs[input], IPU_BOOL);
     const int64_t *is_true = ipu_constant_ints(l, flags);
     ipu_int64s positions = {0};

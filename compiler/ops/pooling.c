@@ -1,4 +1,6 @@
 /* Pooling over windows and over whole images. */
+#include <math.h>
+
 #include "compiler/ops/common.h"
 #include "compiler/ops/window.h"
 
@@ -144,6 +146,47 @@ static void lower_max_unpool(ipu_lowering *l, ipu_op *op) {
     op->outputs[0] = y;
 }
 
+/* Which pixels along y (d = 0) or x each bin of each region covers: [regions, bins, pixels]. */
+static ipu_value bin_coverage(ipu_lowering *l, ipu_value corners, int d, int64_t bins,
+                              int64_t pixels) {
+    ipu_shape shape = IPU_SHAPE(bins, pixels);
+    ipu_value start = ipu_align(l, ipu_index(l, corners, 1, 1 - d), 0, 3);
+    ipu_value length = ipu_sub(l, ipu_align(l, ipu_index(l, corners, 1, 3 - d), 0, 3), start);
+    length = ipu_with(l, IPU_EXPR_MAX, ipu_with(l, IPU_EXPR_ADD, length, 1), 1);
+    ipu_value width = ipu_with(l, IPU_EXPR_DIV, length, (double)bins);
+    ipu_value bin = ipu_cast(l, ipu_positions(l, shape, 0), width.dtype);
+    ipu_value low = ipu_unary(l, IPU_EXPR_FLOOR, ipu_mul(l, bin, width));
+    ipu_value high = ipu_mul(l, ipu_with(l, IPU_EXPR_ADD, bin, 1), width);
+    ipu_value pixel = ipu_sub(l, ipu_cast(l, ipu_positions(l, shape, 1), width.dtype), start);
+    return ipu_and(l, ipu_less_equal(l, low, pixel), ipu_less(l, pixel, high));
+}
+
+static void lower_max_roi_pool(ipu_lowering *l, ipu_op *op) {
+    ipu_value x = ipu_float_input(op, 0);
+    ipu_value regions = ipu_widen(l, ipu_typed_input(op, 1, x.dtype));
+    ipu_expect_rank(l, x, "X", 4);
+    ipu_expect_shape(l, regions, "rois", IPU_SHAPE(ipu_dim(l, regions, 0), 5));
+    int64_t bins[2];
+    ipu_required_ints(op, "pooled_shape");
+    ipu_read_window_list(op, "pooled_shape", 2, 1, bins);
+    ipu_value corners = ipu_scaled(l, ipu_slice(l, regions, 1, 1, 4, 1),
+                                   ipu_attribute_float(op, "spatial_scale", 1));
+    /* Halves round away from zero. */
+    corners = ipu_add(l, corners, ipu_scaled(l, ipu_unary(l, IPU_EXPR_SIGN, corners), 0.5));
+    corners = ipu_cast(l, ipu_cast(l, corners, IPU_INT64), regions.dtype);
+
+    ipu_value y = ipu_take(l, x, ipu_cast(l, ipu_index(l, regions, 1, 0), IPU_INT64), 0);
+    for (int d = 0; d < 2; d++) { /* each round pools axis 2, and puts its bins last */
+        ipu_value covers = bin_coverage(l, corners, d, bins[d], x.shape.dims[2 + d]);
+        covers = ipu_unsqueeze(l, ipu_unsqueeze(l, covers, 1), 1);
+        ipu_value rows = ipu_unsqueeze(l, ipu_move_axis(l, y, 2, 3), 3);
+        y = ipu_reduce(l, IPU_REDUCTION_MAX, ipu_keep_where(l, covers, rows, -INFINITY), 1U << 4,
+                       false);
+        y = ipu_keep_where(l, ipu_reduce(l, IPU_REDUCTION_MAX, covers, 1U << 4, false), y, 0);
+    }
+    op->outputs[0] = y;
+}
+
 #define POOL_ATTRIBUTES "auto_pad ceil_mode dilations kernel_shape pads strides"
 
 const ipu_op_def ipu_pooling_ops[] = {
@@ -155,6 +198,7 @@ const ipu_op_def ipu_pooling_ops[] = {
     {"LpPool", lower_lp_pool, 1, 1, POOL_ATTRIBUTES " p", .limits = IPU_WINDOW_LIMITS},
     {"MaxPool", lower_max_pool, 1, 1, POOL_ATTRIBUTES " storage_order", .max_outputs = 2,
      .limits = IPU_WINDOW_LIMITS},
+    {"MaxRoiPool", lower_max_roi_pool, 2, 2, "pooled_shape spatial_scale"},
     {"MaxUnpool", lower_max_unpool, 2, 3, "kernel_shape pads strides", .since = 9,
      .limits = IPU_WINDOW_LIMITS},
     {NULL},

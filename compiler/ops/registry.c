@@ -11,6 +11,7 @@
 #define FAMILIES(X)                                                                                \
     X(activation)                                                                                  \
     X(attention)                                                                                   \
+    X(collective)                                                                                  \
     X(constant)                                                                                    \
     X(control)                                                                                     \
     X(convolution)                                                                                 \
