@@ -140,28 +140,27 @@ static void lower_softmax(ipu_lowering *l, ipu_op *op) {
     op->outputs[0] = ipu_reshape(l, y, x.shape);
 }
 
-#define WRITER .inplace = IPU_INPLACE_WRITER
 #define ACTIVATION(name, kind, attributes, ...)                                                    \
     { name, lower_activation, 1, 1, attributes, .variant = IPU_ACTIVATION_##kind, __VA_ARGS__ }
 
 const ipu_op_def ipu_activation_ops[] = {
-    ACTIVATION("Celu", CELU, "alpha", WRITER, .since = 12),
-    ACTIVATION("Elu", ELU, "alpha", WRITER),
-    ACTIVATION("HardSigmoid", HARD_SIGMOID, "alpha beta", WRITER),
-    ACTIVATION("HardSwish", HARD_SWISH, "", WRITER, .since = 14),
-    ACTIVATION("LeakyRelu", LEAKY_RELU, "alpha", WRITER),
-    ACTIVATION("Mish", MISH, "", WRITER, .since = 18),
-    ACTIVATION("Selu", SELU, "alpha gamma", WRITER),
-    ACTIVATION("Softplus", SOFTPLUS, "", WRITER),
-    ACTIVATION("Softsign", SOFTSIGN, "", WRITER),
-    ACTIVATION("Swish", SWISH, "alpha", WRITER, .since = 24),
-    ACTIVATION("Swish", SWISH, "", WRITER, .domain = IPU_GRAPHCORE_DOMAIN),
-    ACTIVATION("ThresholdedRelu", THRESHOLDED_RELU, "alpha", WRITER, .since = 10),
-    {"Gelu", lower_gelu, 1, 1, "approximate", WRITER, .since = 20},
+    ACTIVATION("Celu", CELU, "alpha", IPU_WRITER, .since = 12),
+    ACTIVATION("Elu", ELU, "alpha", IPU_WRITER),
+    ACTIVATION("HardSigmoid", HARD_SIGMOID, "alpha beta", IPU_WRITER),
+    ACTIVATION("HardSwish", HARD_SWISH, "", IPU_WRITER, .since = 14),
+    ACTIVATION("LeakyRelu", LEAKY_RELU, "alpha", IPU_WRITER),
+    ACTIVATION("Mish", MISH, "", IPU_WRITER, .since = 18),
+    ACTIVATION("Selu", SELU, "alpha gamma", IPU_WRITER),
+    ACTIVATION("Softplus", SOFTPLUS, "", IPU_WRITER),
+    ACTIVATION("Softsign", SOFTSIGN, "", IPU_WRITER),
+    ACTIVATION("Swish", SWISH, "alpha", IPU_WRITER, .since = 24),
+    ACTIVATION("Swish", SWISH, "", IPU_WRITER, IPU_GRAPHCORE),
+    ACTIVATION("ThresholdedRelu", THRESHOLDED_RELU, "alpha", IPU_WRITER, .since = 10),
+    {"Gelu", lower_gelu, 1, 1, "approximate", IPU_WRITER, .since = 20},
     {"Hardmax", lower_softmax, 1, 1, "axis", .variant = HARDMAX},
-    {"LogSoftmax", lower_softmax, 1, 1, "axis", .variant = LOG_SOFTMAX, WRITER},
+    {"LogSoftmax", lower_softmax, 1, 1, "axis", .variant = LOG_SOFTMAX, IPU_WRITER},
     {"PRelu", lower_prelu, 2, 2, ""},
-    {"Shrink", lower_shrink, 1, 1, "bias lambd", WRITER, .since = 9},
-    {"Softmax", lower_softmax, 1, 1, "axis", .variant = SOFTMAX, WRITER},
+    {"Shrink", lower_shrink, 1, 1, "bias lambd", IPU_WRITER, .since = 9},
+    {"Softmax", lower_softmax, 1, 1, "axis", .variant = SOFTMAX, IPU_WRITER},
     {NULL},
 };

@@ -241,16 +241,13 @@ static void lower_causal_conv(ipu_lowering *l, ipu_op *op) {
     int64_t taps = ipu_dim(l, weights, -1);
     ipu_shape state = IPU_SHAPE(dims[0], dims[1], taps - 1);
     ipu_expect_shape(l, weights, "weight", IPU_SHAPE(dims[1], 1, taps));
-    ipu_expect_shape(l, bias, "bias", IPU_SHAPE(dims[1]));
     ipu_expect_shape(l, past, "past_state", state);
 
     ipu_value history =
         ipu_join(l, ipu_is_present(past) ? past : ipu_full(l, x.dtype, state, 0), x, 2);
     ipu_window window = {.rank = 1, .size = {taps}, .stride = {1}, .dilation = {1}};
     ipu_value y = ipu_conv(l, history, weights, dims[1], &window, &dims[2]);
-    if (ipu_is_present(bias)) {
-        y = ipu_accumulate(l, y, ipu_align(l, bias, 1, 3));
-    }
+    y = ipu_add_channel_bias(l, y, bias);
     if (ipu_attribute_choice(op, "activation", "none silu swish") != 0) {
         y = ipu_activate(l, ipu_default_activation(IPU_ACTIVATION_SWISH), y);
     }

@@ -250,6 +250,14 @@ ipu_value ipu_accumulate(ipu_lowering *l, ipu_value sum, ipu_value term) {
     return ipu_add(l, sum, ipu_cast(l, term, sum.dtype));
 }
 
+ipu_value ipu_add_channel_bias(ipu_lowering *l, ipu_value y, ipu_value bias) {
+    if (!ipu_is_present(bias)) {
+        return y;
+    }
+    ipu_expect_shape(l, bias, "the bias", IPU_SHAPE(y.shape.dims[1]));
+    return ipu_accumulate(l, y, ipu_align(l, bias, 1, y.shape.rank));
+}
+
 ipu_value ipu_sum(ipu_lowering *l, ipu_value value, unsigned axes, bool keep_dims) {
     return ipu_reduce(l, IPU_REDUCTION_SUM, value, axes, keep_dims);
 }

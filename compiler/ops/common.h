@@ -5,6 +5,11 @@
 #include "compiler/ops/op.h"
 #include "runtime/base/number.h"
 
+/* Short forms for the lists of operators. */
+#define IPU_VIEW .inplace = IPU_INPLACE_VIEW
+#define IPU_WRITER .inplace = IPU_INPLACE_WRITER
+#define IPU_GRAPHCORE .domain = IPU_GRAPHCORE_DOMAIN
+
 /* Inputs that must be of a kind. One that is left out passes, and stays absent. */
 ipu_value ipu_float_input(const ipu_op *op, size_t index);
 ipu_value ipu_integer_input(const ipu_op *op, size_t index);
@@ -76,6 +81,8 @@ ipu_value ipu_is_within(ipu_lowering *l, ipu_value value, double low, double hig
 ipu_value ipu_keep_where(ipu_lowering *l, ipu_value condition, ipu_value value, double otherwise);
 /* Adds `term`, in the sum's type. Either may be absent. */
 ipu_value ipu_accumulate(ipu_lowering *l, ipu_value sum, ipu_value term);
+/* Adds bias[C], which may be absent, to y[N, C, ...]. */
+ipu_value ipu_add_channel_bias(ipu_lowering *l, ipu_value y, ipu_value bias);
 
 /* In the accumulator type. */
 ipu_value ipu_sum(ipu_lowering *l, ipu_value value, unsigned axes, bool keep_dims);

@@ -6,21 +6,13 @@
 #include "compiler/ops/window.h"
 #include "runtime/base/limits.h"
 
-static ipu_value add_channel_bias(ipu_lowering *l, ipu_value y, ipu_value bias) {
-    if (!ipu_is_present(bias)) {
-        return y;
-    }
-    ipu_expect_shape(l, bias, "the bias", IPU_SHAPE(y.shape.dims[1]));
-    return ipu_accumulate(l, y, ipu_align(l, bias, 1, y.shape.rank));
-}
-
 ipu_value ipu_convolve(const ipu_op *op, ipu_value x, ipu_value weights, ipu_value bias) {
     ipu_lowering *l = op->lowering;
     ipu_expect_rank(l, weights, "W", x.shape.rank);
     ipu_sliding sliding = ipu_slide_over(op, x.shape, weights.shape.dims + 2);
     int64_t groups = ipu_attribute_size(op, "group", 1);
-    return add_channel_bias(l, ipu_conv(l, x, weights, groups, &sliding.window, sliding.sizes),
-                            bias);
+    return ipu_add_channel_bias(l, ipu_conv(l, x, weights, groups, &sliding.window, sliding.sizes),
+                                bias);
 }
 
 static void lower_conv(ipu_lowering *l, ipu_op *op) {
@@ -135,7 +127,8 @@ static void lower_conv_transpose(ipu_lowering *l, ipu_op *op) {
     for (int d = 0; d < given->rank; d++) {
         y = ipu_slice(l, y, 2 + d, starts[d], sliding.sizes[d], 1);
     }
-    op->outputs[0] = ipu_cast(l, add_channel_bias(l, y, ipu_typed_input(op, 2, x.dtype)), x.dtype);
+    op->outputs[0] =
+        ipu_cast(l, ipu_add_channel_bias(l, y, ipu_typed_input(op, 2, x.dtype)), x.dtype);
 }
 
 /* Each spatial dimension in turn: every tap's row of blocks is added in where it belongs. */

@@ -96,17 +96,18 @@ static void lower_dynamic_write(ipu_lowering *l, ipu_op *op) {
     op->outputs[0] = put_box(l, &box, 0, x, contents);
 }
 
-#define GRAPHCORE .domain = IPU_GRAPHCORE_DOMAIN
-#define WRITER .inplace = IPU_INPLACE_WRITER
 #define BOX "axes sizes noOverlap"
 
 const ipu_op_def ipu_graphcore_ops[] = {
-    {"DynamicAdd", lower_dynamic_write, 3, 3, BOX, .variant = DYNAMIC_ADD, WRITER, GRAPHCORE},
-    {"DynamicSlice", lower_dynamic_slice, 2, 2, BOX, GRAPHCORE},
-    {"DynamicUpdate", lower_dynamic_write, 3, 3, BOX, .variant = DYNAMIC_UPDATE, WRITER, GRAPHCORE},
-    {"DynamicZero", lower_dynamic_write, 2, 2, BOX, .variant = DYNAMIC_ZERO, WRITER, GRAPHCORE},
-    {"Scale", lower_scale, 1, 1, "scale", WRITER, GRAPHCORE},
+    {"DynamicAdd", lower_dynamic_write, 3, 3, BOX, .variant = DYNAMIC_ADD, IPU_WRITER,
+     IPU_GRAPHCORE},
+    {"DynamicSlice", lower_dynamic_slice, 2, 2, BOX, IPU_GRAPHCORE},
+    {"DynamicUpdate", lower_dynamic_write, 3, 3, BOX, .variant = DYNAMIC_UPDATE, IPU_WRITER,
+     IPU_GRAPHCORE},
+    {"DynamicZero", lower_dynamic_write, 2, 2, BOX, .variant = DYNAMIC_ZERO, IPU_WRITER,
+     IPU_GRAPHCORE},
+    {"Scale", lower_scale, 1, 1, "scale", IPU_WRITER, IPU_GRAPHCORE},
     {"ScaledAdd", lower_scaled_add, 2, 2, "scale0 scale1", .inplace = IPU_INPLACE_WRITER_BOTH,
-     GRAPHCORE},
+     IPU_GRAPHCORE},
     {NULL},
 };

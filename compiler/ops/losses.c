@@ -105,9 +105,8 @@ const ipu_op_def ipu_loss_ops[] = {
     {"SoftmaxCrossEntropyLoss", lower_cross_entropy, 2, 3, "ignore_index reduction",
      .max_outputs = 2, .since = 12},
 
-    {"IdentityLoss", lower_identity_loss, 1, 1, "reduction", .domain = IPU_GRAPHCORE_DOMAIN},
-    {"L1", lower_l1, 1, 1, "lambda reduction", .domain = IPU_GRAPHCORE_DOMAIN},
-    {"Nll", lower_nll, 2, 2, "ignoreIndex inputIsLogProbability reduction",
-     .domain = IPU_GRAPHCORE_DOMAIN},
+    {"IdentityLoss", lower_identity_loss, 1, 1, "reduction", IPU_GRAPHCORE},
+    {"L1", lower_l1, 1, 1, "lambda reduction", IPU_GRAPHCORE},
+    {"Nll", lower_nll, 2, 2, "ignoreIndex inputIsLogProbability reduction", IPU_GRAPHCORE},
     {NULL},
 };

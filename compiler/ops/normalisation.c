@@ -219,6 +219,6 @@ const ipu_op_def ipu_normalisation_ops[] = {
      .since = 23},
 
     {"GroupNormalization", lower_group_norm, 3, 3, "epsilon num_groups", .max_outputs = 3,
-     .domain = IPU_GRAPHCORE_DOMAIN},
+     IPU_GRAPHCORE},
     {NULL},
 };

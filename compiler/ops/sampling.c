@@ -248,7 +248,6 @@ static void lower_deform_conv(ipu_lowering *l, ipu_op *op) {
     int64_t channels = x.shape.dims[1];
     ipu_shape shape = op->inputs[2].shape;
     shape.dims[1] = weights.shape.dims[0];
-    ipu_expect_shape(l, bias, "B", IPU_SHAPE(shape.dims[1]));
 
     ipu_value images = ipu_split_dim(l, x, 1, IPU_SHAPE(offset_groups, channels / offset_groups));
     ipu_value columns =
@@ -259,9 +258,7 @@ static void lower_deform_conv(ipu_lowering *l, ipu_op *op) {
                                     ipu_shape_product(&shape, 2, rank)));
     weights = ipu_split_dim(l, weights, 0, IPU_SHAPE(groups, shape.dims[1] / groups));
     ipu_value y = ipu_reshape(l, ipu_matmul(l, weights, columns), shape);
-    if (ipu_is_present(bias)) {
-        y = ipu_accumulate(l, y, ipu_align(l, bias, 1, rank));
-    }
+    y = ipu_add_channel_bias(l, y, bias);
     op->outputs[0] = ipu_cast(l, y, x.dtype);
 }
 

@@ -149,26 +149,23 @@ static void lower_reverse(ipu_lowering *l, ipu_op *op) {
     }
 }
 
-#define VIEW .inplace = IPU_INPLACE_VIEW
-#define GRAPHCORE .domain = IPU_GRAPHCORE_DOMAIN
-
 const ipu_op_def ipu_shape_ops[] = {
-    {"Concat", lower_concat, 1, IPU_ANY_NUMBER, "axis", VIEW},
+    {"Concat", lower_concat, 1, IPU_ANY_NUMBER, "axis", IPU_VIEW},
     {"DepthToSpace", lower_depth_to_space, 1, 1, "blocksize mode"},
-    {"Expand", lower_expand, 2, 2, "", VIEW, .since = 8},
-    {"Flatten", lower_flatten, 1, 1, "axis", VIEW},
-    {"Identity", lower_identity, 1, 1, "", VIEW},
-    {"Reshape", lower_reshape, 2, 2, "allowzero", VIEW},
+    {"Expand", lower_expand, 2, 2, "", IPU_VIEW, .since = 8},
+    {"Flatten", lower_flatten, 1, 1, "axis", IPU_VIEW},
+    {"Identity", lower_identity, 1, 1, "", IPU_VIEW},
+    {"Reshape", lower_reshape, 2, 2, "allowzero", IPU_VIEW},
     {"SpaceToDepth", lower_space_to_depth, 1, 1, "blocksize"},
-    {"Squeeze", lower_squeeze, 1, 2, "axes", VIEW},
+    {"Squeeze", lower_squeeze, 1, 2, "axes", IPU_VIEW},
     {"Tile", lower_tile, 2, 2, ""},
-    {"Transpose", lower_transpose, 1, 1, "perm", VIEW, .inplace_priority = 100},
-    {"Unsqueeze", lower_unsqueeze, 1, 2, "axes", VIEW},
+    {"Transpose", lower_transpose, 1, 1, "perm", IPU_VIEW, .inplace_priority = 100},
+    {"Unsqueeze", lower_unsqueeze, 1, 2, "axes", IPU_VIEW},
 
-    {"DepthToSpace", lower_depth_to_space, 1, 1, "blocksize mode", GRAPHCORE},
-    {"Detach", lower_identity, 1, 1, "", VIEW, GRAPHCORE},
-    {"Nop", lower_identity, 1, 1, "", GRAPHCORE},
-    {"Reshape", lower_reshape, 1, 1, "shape", VIEW, GRAPHCORE},
-    {"Reverse", lower_reverse, 1, 1, "dimensions", VIEW, GRAPHCORE},
+    {"DepthToSpace", lower_depth_to_space, 1, 1, "blocksize mode", IPU_GRAPHCORE},
+    {"Detach", lower_identity, 1, 1, "", IPU_VIEW, IPU_GRAPHCORE},
+    {"Nop", lower_identity, 1, 1, "", IPU_GRAPHCORE},
+    {"Reshape", lower_reshape, 1, 1, "shape", IPU_VIEW, IPU_GRAPHCORE},
+    {"Reverse", lower_reverse, 1, 1, "dimensions", IPU_VIEW, IPU_GRAPHCORE},
     {NULL},
 };

@@ -178,16 +178,14 @@ static void lower_trilu(ipu_lowering *l, ipu_op *op) {
     op->outputs[0] = ipu_keep_where(l, is_kept, x, 0);
 }
 
-#define VIEW .inplace = IPU_INPLACE_VIEW
-
 const ipu_op_def ipu_slicing_ops[] = {
     {"CenterCropPad", lower_center_crop_pad, 2, 2, "axes", .since = 18},
-    {"Pad", lower_pad, 1, 4, "mode pads value", VIEW, .inplace_priority = 1},
-    {"Slice", lower_slice, 1, 5, "starts ends axes", VIEW},
+    {"Pad", lower_pad, 1, 4, "mode pads value", IPU_VIEW, .inplace_priority = 1},
+    {"Slice", lower_slice, 1, 5, "starts ends axes", IPU_VIEW},
     {"Split", lower_split, 1, 2, "axis split num_outputs", .max_outputs = IPU_ANY_NUMBER},
     {"Trilu", lower_trilu, 1, 2, "upper", .since = 14},
 
-    {"Slice", lower_slice, 1, 1, "starts ends axes", VIEW, .domain = IPU_GRAPHCORE_DOMAIN},
-    {"Subsample", lower_subsample, 1, 1, "strides", VIEW, .domain = IPU_GRAPHCORE_DOMAIN},
+    {"Slice", lower_slice, 1, 1, "starts ends axes", IPU_VIEW, IPU_GRAPHCORE},
+    {"Subsample", lower_subsample, 1, 1, "strides", IPU_VIEW, IPU_GRAPHCORE},
     {NULL},
 };
