@@ -5,7 +5,7 @@
 #include "compiler/compilation.h"
 
 /* Assumes an inferred and pruned main graph with its anchors. Gives every node an IPU, so that data
- * only flows to later IPUs and those used count up from 0. It may reorder the nodes. */
+ * only flows to later IPUs and those used count up from 0. */
 ipu_status ipu_place_automatically(ipu_compilation *compilation, ipu_error *error);
 
 /* The fewest IPUs per replica on which automatic placement expects the model to fit, or 0 if no

@@ -1,0 +1,277 @@
+#include "compiler/passes/segments.h"
+
+#include "compiler/backend/backend.h"
+#include "compiler/backend/cycles.h"
+#include "compiler/lowering/lowering.h"
+#include "runtime/base/number.h"
+
+/* Where a temporary is first and last used, as nodes. */
+typedef struct lifetime {
+    bool is_used;
+    size_t first;
+    size_t last;
+} lifetime;
+
+typedef struct weight_use {
+    size_t node;
+    int64_t bytes;
+} weight_use;
+
+/* The arrays have an entry for each node, and one more. Those that are changes from the node before
+ * become running totals in `accumulate`. */
+typedef struct pricing {
+    ipu_arena *arena;
+    const ipu_compilation *compilation;
+    ipu_survey survey;
+    ipu_planner planner;
+    size_t count;
+
+    ipu_segment *nodes;
+    int64_t *crossing_bytes;
+    int64_t *live_bytes;
+    int64_t *vetoes; /* reasons not to cut before the node */
+    size_t *places;  /* of the nodes, by id */
+    lifetime *lifetimes;
+    ipu_map latest_uses; /* of each weight */
+} pricing;
+
+static int64_t tensor_bytes(const ipu_tensor *tensor) {
+    return ipu_shape_count(&tensor->shape) * (int64_t)ipu_dtype_size(tensor->dtype);
+}
+
+static double transfer_cycles(const ipu_target *target, int64_t bytes, double gbps,
+                              double latency_ns) {
+    return bytes > 0 ? (latency_ns + 8 * (double)bytes / gbps) * target->clock_ghz : 0;
+}
+
+/* Adds to the entries after `first`, up to and with `last`. */
+static void add_between(int64_t *changes, size_t first, size_t last, int64_t amount) {
+    if (first < last) {
+        changes[first + 1] += amount;
+        changes[last + 1] -= amount;
+    }
+}
+
+static void note_weight(pricing *state, size_t node, const ipu_view *view) {
+    int64_t key[3] = {view->variable};
+    ipu_view_bounds(view, &key[1], &key[2]);
+    weight_use *latest = ipu_map_find(&state->latest_uses, key, sizeof key);
+    if (!latest) {
+        latest = IPU_NEW(state->arena, weight_use);
+        latest->bytes = ipu_min(key[2] - key[1], 2 * ipu_view_count(view)) *
+                        (int64_t)ipu_dtype_size(view->dtype);
+        ipu_map_store(state->arena, &state->latest_uses, key, sizeof key, latest);
+    } else if (node > latest->node) {
+        ipu_segment *earlier = &state->nodes[latest->node];
+        earlier->weight_bytes -= latest->bytes;
+        ipu_vec_push(state->arena, &earlier->shared_weights,
+                     (ipu_shared_weight){latest->bytes, node});
+    } else {
+        return;
+    }
+    latest->node = node;
+    state->nodes[node].weight_bytes += latest->bytes;
+}
+
+static void note_operand(pricing *state, size_t node, const ipu_view *view) {
+    const ipu_variable *variable = &state->survey.variables.items[view->variable];
+    if (variable->is_constant || variable->is_persistent) {
+        note_weight(state, node, view);
+        return;
+    }
+    lifetime *life = &state->lifetimes[view->variable];
+    life->first = life->is_used && life->first < node ? life->first : node;
+    life->last = life->last > node ? life->last : node;
+    life->is_used = true;
+}
+
+/* Both branches of a switch count, and a loop of unknown length counts once. */
+static void price_steps(pricing *state, const ipu_steps *steps, double times) {
+    IPU_FOR_EACH (each, steps) {
+        const ipu_step *step = *each;
+        const ipu_steps *nested;
+        for (size_t i = 0; (nested = ipu_step_nested(step, i)); i++) {
+            price_steps(state, nested,
+                        step->kind == IPU_STEP_REPEAT ? times * (double)step->count : times);
+        }
+        if (!step->primitive || step->origin < 0) {
+            continue;
+        }
+        ipu_step_cost cost = ipu_planner_price(&state->planner, step->primitive);
+        ipu_segment *node = &state->nodes[step->origin];
+        node->chip_cycles += times * (double)ipu_cost_cycles(&cost);
+        node->working_bytes = ipu_max(node->working_bytes, cost.live_bytes);
+        for (int i = 0; i < step->primitive->operand_count; i++) {
+            note_operand(state, (size_t)step->origin, &step->primitive->operands[i]);
+        }
+    }
+}
+
+/* A tensor crosses every cut between the first node that has it and the last that reads it. */
+static void note_tensor(pricing *state, const ipu_tensor *tensor) {
+    size_t first = tensor->producer ? state->places[tensor->producer->id] : state->count - 1;
+    size_t last = 0;
+    IPU_FOR_EACH (consumer, &tensor->consumers) {
+        size_t place = state->places[(*consumer)->id];
+        first = place < first ? place : first;
+        last = place > last ? place : last;
+    }
+    add_between(state->crossing_bytes, first, last, tensor_bytes(tensor));
+    if (tensor->kind == IPU_TENSOR_VARIABLE) {
+        add_between(state->vetoes, first, last, state->compilation->options.pipeline);
+    }
+    const ipu_target *target = &state->compilation->target;
+    int streams = (tensor->kind == IPU_TENSOR_INPUT && tensor->consumers.count > 0) +
+                  (int)tensor->is_anchored;
+    state->nodes[first].host_cycles +=
+        streams *
+        transfer_cycles(target, tensor_bytes(tensor), target->host_gbps, target->host_latency_ns);
+}
+
+static void note_tensors(pricing *state, const ipu_tensors *tensors) {
+    IPU_FOR_EACH (tensor, tensors) {
+        if (*tensor) {
+            note_tensor(state, *tensor);
+        }
+    }
+}
+
+static void note_graph(pricing *state) {
+    const ipu_graph *graph = state->compilation->model->main;
+    for (size_t n = 0; n < state->count; n++) {
+        state->places[graph->nodes.items[n]->id] = n;
+    }
+    note_tensors(state, &graph->inputs);
+    note_tensors(state, &graph->variables);
+    for (size_t n = 0; n < state->count; n++) {
+        note_tensors(state, &graph->nodes.items[n]->outputs);
+        add_between(state->vetoes, n, (size_t)state->survey.last_absorbed[n], 1);
+    }
+    for (size_t v = 0; v < state->survey.variables.count; v++) {
+        const ipu_variable *variable = &state->survey.variables.items[v];
+        const lifetime *life = &state->lifetimes[v];
+        int64_t bytes = variable->count * (int64_t)ipu_dtype_size(variable->dtype);
+        int64_t share = life->is_used ? ipu_ceil_div(bytes, state->compilation->target.tiles) : 0;
+        state->live_bytes[life->first] += share;
+        state->live_bytes[life->last + 1] -= share;
+    }
+}
+
+static void accumulate(pricing *state) {
+    const ipu_target *target = &state->compilation->target;
+    for (size_t n = 0; n < state->count; n++) {
+        state->crossing_bytes[n + 1] += state->crossing_bytes[n];
+        state->live_bytes[n + 1] += state->live_bytes[n];
+        state->vetoes[n + 1] += state->vetoes[n];
+        ipu_segment *node = &state->nodes[n];
+        node->first_node = n;
+        node->working_bytes += state->live_bytes[n];
+        node->cut_cycles = transfer_cycles(target, state->crossing_bytes[n], target->link_gbps,
+                                           target->link_latency_ns);
+    }
+    state->nodes[state->count].first_node = state->count;
+}
+
+static void absorb(ipu_arena *arena, ipu_segment *segment, const ipu_segment *next, size_t end) {
+    segment->chip_cycles += next->chip_cycles;
+    segment->host_cycles += next->host_cycles;
+    segment->weight_bytes += next->weight_bytes;
+    segment->working_bytes = ipu_max(segment->working_bytes, next->working_bytes);
+    IPU_FOR_EACH (weight, &next->shared_weights) {
+        if (weight->next_reader >= end) {
+            ipu_vec_push(arena, &segment->shared_weights, *weight);
+        }
+    }
+}
+
+/* Every segment computes something. Between two nodes that do, only the cheapest cut is worth
+ * considering. */
+static ipu_int64s find_cuts(const pricing *state) {
+    ipu_int64s cuts = {0};
+    bool has_work_before = false;
+    int64_t best = -1;
+    for (size_t n = 0; n < state->count; n++) {
+        if (has_work_before && state->vetoes[n] == 0 &&
+            (best < 0 || state->nodes[n].cut_cycles <= state->nodes[best].cut_cycles)) {
+            best = (int64_t)n;
+        }
+        if (state->nodes[n].chip_cycles > 0) {
+            if (best >= 0) {
+                ipu_vec_push(state->arena, &cuts, best);
+            }
+            has_work_before = true;
+            best = -1;
+        }
+    }
+    return cuts;
+}
+
+/* A chain of elementwise nodes fuses into few maps, and a cut only makes it one more. So a model
+ * with too few cuts also gets those within such chains. */
+static ipu_int64s find_all_cuts(const pricing *state) {
+    ipu_int64s cuts = {0};
+    for (size_t n = 1; n < state->count; n++) {
+        if (state->vetoes[n] == 0) {
+            ipu_vec_push(state->arena, &cuts, (int64_t)n);
+        }
+    }
+    return cuts;
+}
+
+static void thin_out(const pricing *state, ipu_int64s *cuts, size_t most) {
+    for (size_t i = 0; i < most; i++) {
+        int64_t best = cuts->items[i * cuts->count / most];
+        for (size_t c = i * cuts->count / most; c < (i + 1) * cuts->count / most; c++) {
+            bool is_cheaper =
+                state->nodes[cuts->items[c]].cut_cycles < state->nodes[best].cut_cycles;
+            best = is_cheaper ? cuts->items[c] : best;
+        }
+        cuts->items[i] = best;
+    }
+    cuts->count = most;
+}
+
+static ipu_segments join_nodes(const pricing *state, ipu_int64s cuts) {
+    ipu_segments segments = {IPU_NEW_ARRAY(state->arena, ipu_segment, cuts.count + 2),
+                             cuts.count + 1};
+    size_t begin = 0;
+    for (size_t s = 0; s < segments.count; s++) {
+        size_t end = s < cuts.count ? (size_t)cuts.items[s] : state->count;
+        segments.items[s] = (ipu_segment){begin, .cut_cycles = state->nodes[begin].cut_cycles};
+        for (; begin < end; begin++) {
+            absorb(state->arena, &segments.items[s], &state->nodes[begin], end);
+        }
+    }
+    segments.items[segments.count].first_node = state->count;
+    return segments;
+}
+
+ipu_status ipu_find_segments(ipu_arena *arena, const ipu_compilation *compilation, size_t most,
+                             ipu_segments *out_segments, ipu_error *error) {
+    size_t count = compilation->model->main->nodes.count;
+    pricing state = {
+        arena,
+        compilation,
+        .planner = {arena, &compilation->target, compilation->options.half_partials},
+        .count = count,
+        .nodes = IPU_NEW_ARRAY(arena, ipu_segment, count + 1),
+        .crossing_bytes = IPU_NEW_ARRAY(arena, int64_t, count + 1),
+        .live_bytes = IPU_NEW_ARRAY(arena, int64_t, count + 1),
+        .vetoes = IPU_NEW_ARRAY(arena, int64_t, count + 1),
+        .places = IPU_NEW_ARRAY(arena, size_t, compilation->model->node_count),
+    };
+    IPU_TRY(ipu_model_survey(arena, compilation, &state.survey, error));
+    state.lifetimes = IPU_NEW_ARRAY(arena, lifetime, state.survey.variables.count);
+    price_steps(&state, &state.survey.steps, 1);
+    note_graph(&state);
+    accumulate(&state);
+    ipu_int64s cuts = find_cuts(&state);
+    if (cuts.count + 1 < (size_t)compilation->ipu_count) {
+        cuts = find_all_cuts(&state);
+    }
+    if (cuts.count > most) {
+        thin_out(&state, &cuts, most);
+    }
+    *out_segments = join_nodes(&state, cuts);
+    return IPU_OK;
+}

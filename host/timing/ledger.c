@@ -1,0 +1,76 @@
+#include "host/timing/ledger.h"
+
+#include "runtime/base/number.h"
+
+const char *ipu_activity_name(ipu_activity activity) {
+    static const char *const names[IPU_ACTIVITY_COUNT] = {"compute", "exchange", "sync",
+                                                          "link",    "host",     "idle"};
+    return names[activity];
+}
+
+static bool keeps_detail(ipu_ledger *ledger) {
+    ledger->timeline->details_cut_short |= ledger->wants_details && ledger->details_left == 0;
+    bool keeps = ledger->details_left > 0;
+    ledger->details_left -= keeps;
+    return keeps;
+}
+
+static void spend_until(ipu_ledger *ledger, int32_t lane, ipu_activity activity, int64_t until,
+                        int32_t origin) {
+    int64_t *now = &ledger->clocks[lane].now;
+    if (until <= *now) {
+        return;
+    }
+    ipu_lane *account = &ledger->timeline->lanes.items[lane];
+    account->cycles[activity] += until - *now;
+    if (activity != IPU_ACTIVITY_IDLE && keeps_detail(ledger)) {
+        ipu_vec_push(ledger->arena, &account->spans, (ipu_span){activity, origin, *now, until});
+    }
+    *now = until;
+}
+
+static void spend(ipu_ledger *ledger, int32_t lane, ipu_activity activity, int64_t cycles,
+                  int32_t origin) {
+    spend_until(ledger, lane, activity, ipu_add_saturated(ledger->clocks[lane].now, cycles),
+                origin);
+}
+
+void ipu_ledger_work(ipu_ledger *ledger, int32_t lane, const ipu_step *step,
+                     bool counts_for_operation) {
+    const ipu_step_cost *cost = &step->cost;
+    spend(ledger, lane, IPU_ACTIVITY_SYNC, cost->sync_cycles, step->origin);
+    spend(ledger, lane, IPU_ACTIVITY_EXCHANGE, cost->exchange_cycles, step->origin);
+    spend(ledger, lane, IPU_ACTIVITY_COMPUTE, cost->compute_cycles, step->origin);
+    if (counts_for_operation && step->origin >= 0) {
+        ipu_operation_time *total = &ledger->timeline->operations[step->origin];
+        total->sync_cycles = ipu_add_saturated(total->sync_cycles, cost->sync_cycles);
+        total->exchange_cycles = ipu_add_saturated(total->exchange_cycles, cost->exchange_cycles);
+        total->compute_cycles = ipu_add_saturated(total->compute_cycles, cost->compute_cycles);
+        total->flops = ipu_add_saturated(total->flops, cost->flops);
+        total->tiles_used = ipu_max(total->tiles_used, cost->tiles_used);
+    }
+}
+
+void ipu_ledger_wait(ipu_ledger *ledger, int32_t lane, int64_t until, int32_t origin) {
+    const ipu_clock *clock = &ledger->clocks[lane];
+    spend_until(ledger, lane, IPU_ACTIVITY_LINK, ipu_min(until, clock->link_until), origin);
+    spend_until(ledger, lane, IPU_ACTIVITY_HOST, ipu_min(until, clock->host_until), origin);
+    spend_until(ledger, lane, IPU_ACTIVITY_IDLE, until, origin);
+}
+
+void ipu_ledger_await(ipu_ledger *ledger, int32_t lane, const ipu_flight *flight, int32_t origin) {
+    ipu_ledger_wait(ledger, lane, flight->begin_cycle, origin);
+    spend_until(ledger, lane, flight->from == IPU_HOST ? IPU_ACTIVITY_HOST : IPU_ACTIVITY_LINK,
+                flight->end_cycle, origin);
+}
+
+void ipu_ledger_launch(ipu_ledger *ledger, const ipu_flight *flight) {
+    if (flight->from != IPU_HOST) {
+        ipu_clock *clock = &ledger->clocks[flight->from];
+        int64_t *until = flight->to == IPU_HOST ? &clock->host_until : &clock->link_until;
+        *until = ipu_max(*until, flight->end_cycle);
+    }
+    if (keeps_detail(ledger)) {
+        ipu_vec_push(ledger->arena, &ledger->timeline->flights, *flight);
+    }
+}

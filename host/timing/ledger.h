@@ -1,0 +1,33 @@
+/* Booking each IPU's time, so that every cycle of a lane belongs to one activity. */
+#ifndef IPU_HOST_TIMING_LEDGER_H
+#define IPU_HOST_TIMING_LEDGER_H
+
+#include "host/timing/replay.h"
+
+typedef struct ipu_clock {
+    int64_t now;
+    int64_t link_until; /* when its latest message to an IPU arrives */
+    int64_t host_until;
+} ipu_clock;
+
+typedef struct ipu_ledger {
+    ipu_arena *arena;
+    ipu_timeline *timeline;
+    ipu_clock *clocks; /* for each lane */
+    int64_t details_left;
+    bool wants_details;
+} ipu_ledger;
+
+/* The step's cycles on the chip. `counts_for_operation` is true in replica 0. */
+void ipu_ledger_work(ipu_ledger *ledger, int32_t lane, const ipu_step *step,
+                     bool counts_for_operation);
+
+/* Waiting is link or host time while one of the lane's own messages is under way, else idle. */
+void ipu_ledger_wait(ipu_ledger *ledger, int32_t lane, int64_t until, int32_t origin);
+
+/* The same until the flight begins, and then for the flight itself. */
+void ipu_ledger_await(ipu_ledger *ledger, int32_t lane, const ipu_flight *flight, int32_t origin);
+
+void ipu_ledger_launch(ipu_ledger *ledger, const ipu_flight *flight);
+
+#endif
