@@ -12,6 +12,13 @@
 /* Keeps the compiler from deriving an address in its own way, which takes more registers. */
 #define IPU_KEEP_IN_REGISTER(value) __asm__("" : "+r"(value))
 
+/* On x86-64, GCC would rather load a vector again for each instruction that uses it. */
+#ifdef __x86_64__
+#define IPU_LOAD_ONCE(vector) __asm__("" : "+v"(vector))
+#else
+#define IPU_LOAD_ONCE(vector) (void)(vector)
+#endif
+
 #define IPU_FLOATS_PER_CACHE_LINE 16
 
 /* Starts to fetch the residuals that ipu_sink_write will add: the processor does not foresee them.

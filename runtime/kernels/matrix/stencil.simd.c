@@ -108,6 +108,7 @@ IPU_INLINE void slide_patch(const ipu_stencil *stencil, ipu_dtype dtype, int str
                 continue;
             }
             ipu_vf value = ipu_vf_load_lanes(dtype, stencil->a.data, index, lanes);
+            IPU_LOAD_ONCE(value);
             IPU_UNROLLED(r, IPU_SLIDE_ROWS) {
                 int t = p - r * stride;
                 if (t >= 0 && t < IPU_SLIDE_TAPS) {
