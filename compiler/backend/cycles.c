@@ -233,7 +233,8 @@ static double flops(const ipu_workload *workload) {
            (double)workload->expr_flops * points(space->size, 0, space->output_rank);
 }
 
-/* The bytes that a tile moves in one pass, by the exchange that moves them. */
+/* The bytes that a tile moves in one pass, by the exchange that moves them. Two tiles on one bus
+ * receive the same data at twice the rate, and vertices can be paired for one such operand. */
 typedef struct traffic {
     double fetched, collected, returned;
 } traffic;
@@ -242,6 +243,7 @@ static traffic pass_traffic(const ipu_space *space, const ipu_plan *plan, const 
                             int64_t partial_bytes) {
     traffic bytes = {.collected = (double)(tiling->group_size - 1) *
                                   (double)(tiling->share_points * partial_bytes)};
+    double paired = 0;
     for (int i = 0; i < space->operand_count; i++) {
         if (plan->resident >> i & 1) {
             continue;
@@ -254,7 +256,11 @@ static traffic pass_traffic(const ipu_space *space, const ipu_plan *plan, const 
         if (ipu_operand_is_read(space, i)) {
             *(is_late ? &bytes.collected : &bytes.fetched) += box;
         }
+        if (!is_late && !ipu_plan_partitions(space, plan, i)) {
+            paired = fmax(paired, box);
+        }
     }
+    bytes.fetched -= paired / 2;
     return bytes;
 }
 

@@ -118,9 +118,23 @@ static void consider(search *s, ipu_plan plan) {
     }
 }
 
-static bool can_split(const ipu_space *space, int d) {
+/* A table that is larger than a tile, and than what is looked up in it, stays where it is: the
+ * indices go to its tiles. */
+static bool pins_table(const search *s) {
+    const ipu_space *space = s->space;
+    if (space->kind != IPU_GATHER && space->kind != IPU_SCATTER) {
+        return false;
+    }
+    int table = ipu_space_anchor(space);
+    return ipu_space_box_bytes(space, table, space->size) >
+           ipu_max(s->target->tile_bytes, ipu_space_box_bytes(space, !table, space->size));
+}
+
+static bool can_split(const search *s, int d) {
+    const ipu_space *space = s->space;
     return space->size[d] > 1 &&
-           (space->role[d] == IPU_DIM_PARALLEL || space->role[d] == IPU_DIM_SUMMED);
+           (space->role[d] == IPU_DIM_PARALLEL || space->role[d] == IPU_DIM_SUMMED) &&
+           (space->operands[ipu_space_anchor(space)].varies >> d & 1 || !pins_table(s));
 }
 
 static int64_t part_for(const search *s, int d, int64_t parts) {
@@ -178,8 +192,8 @@ static ipu_plan find_plan(const ipu_target *target, const ipu_workload *workload
     do {
         before = s.best_score;
         for (int cut = 0; cut < s.space->rank; cut++) {
-            for (int filler = 0; can_split(s.space, cut) && filler < s.space->rank; filler++) {
-                if (can_split(s.space, filler)) {
+            for (int filler = 0; can_split(&s, cut) && filler < s.space->rank; filler++) {
+                if (can_split(&s, filler)) {
                     try_pair(&s, cut, filler);
                 }
             }

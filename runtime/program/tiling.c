@@ -95,7 +95,7 @@ bool ipu_plan_partitions(const ipu_space *space, const ipu_plan *plan, int opera
             return false;
         }
     }
-    return operand != 1 || space->window.rank == 0;
+    return true;
 }
 
 /* One side of a layout's blocks, as dimensions are added to it from the inside out. */
@@ -118,7 +118,8 @@ static bool extend_side(block_side *side, int64_t size, int64_t part) {
 bool ipu_plan_layout(const ipu_space *space, const ipu_plan *plan, const ipu_primitive *primitive,
                      int operand, const ipu_variable *variable, ipu_layout *out_layout) {
     const ipu_view *view = &primitive->operands[operand];
-    if (view->offset != 0 || !ipu_plan_partitions(space, plan, operand)) {
+    bool is_windowed = operand == 1 && space->window.rank > 0;
+    if (is_windowed || view->offset != 0 || !ipu_plan_partitions(space, plan, operand)) {
         return false;
     }
     int storage[IPU_MAX_RANK];

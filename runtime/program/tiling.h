@@ -51,7 +51,7 @@ static inline bool ipu_operand_is_read(const ipu_space *space, int operand) {
 void ipu_vertex_order(const ipu_space *space, const ipu_primitive *primitive,
                       int out_order[IPU_MAX_PLAN_RANK]);
 
-/* Whether each vertex has a part of the operand that no other reads. */
+/* Whether no two vertices have the same part of the operand. */
 bool ipu_plan_partitions(const ipu_space *space, const ipu_plan *plan, int operand);
 
 /* The layout whose block v is exactly vertex v's part of the operand, if there is one. */
