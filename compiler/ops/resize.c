@@ -263,7 +263,7 @@ static void read_resize_axes(const ipu_op *op, const resize_method *method, resi
     for (int d = 0; d < shape.rank; d++) {
         out_axes[d] = (resize_axis){d, shape.dims[d], shape.dims[d], (double)shape.dims[d], 0, 1};
     }
-    resize_axis chosen[IPU_MAX_RANK];
+    resize_axis chosen[IPU_MAX_RANK] = {0};
     for (size_t i = 0; i < count; i++) {
         chosen[i] = out_axes[numbers[i]];
         if (roi.count) {
@@ -284,7 +284,7 @@ static void lower_resize(ipu_lowering *l, ipu_op *op) {
     ipu_value x = op->inputs[0];
     ipu_dtype dtype = x.dtype;
     resize_method method = read_method(op);
-    resize_axis axes[IPU_MAX_RANK];
+    resize_axis axes[IPU_MAX_RANK] = {0};
     read_resize_axes(op, &method, axes);
     ipu_shape shape = x.shape;
     for (int d = 0; d < shape.rank; d++) {

@@ -7,6 +7,7 @@ import onnxruntime
 import pytest
 from case import GRAPHCORE, Case, integers, normal, uniform
 from command import EXECUTORS, verify
+from onnx import TensorProto, helper
 
 onnxruntime.set_default_logger_severity(3)
 
@@ -397,64 +398,53 @@ def reference(case):
     return session.run(None, case.feeds())
 
 
-def suits_float16(case):
-    """Recurrent layers and attention round between their products, and quantisers in theirs."""
-    is_excluded = case.op in ("RNN", "GRU", "LSTM", "Attention") or "Linear" in case.op
+def converted(case, dtype):
+    """The case in another float type, with float32's results for the same inputs, rounded once."""
+    other = case.cast(np.float32, dtype)
+    results = reference(other.cast(dtype, np.float32))
+    return other.gives(*(y.astype(dtype) if y.dtype == np.float32 else y for y in results))
+
+
+def is_convertible(case):
     has_floats = any(x.dtype == np.float32 for x in case.feeds().values())
-    return has_floats and case.expected is None and not is_excluded
+    return has_floats and case.expected is None
 
 
-@pytest.fixture(scope="module")
-def cases():
-    return [case for cases in FAMILIES for case in cases()]
-
-
-@pytest.fixture(scope="module")
-def as_given(cases, tmp_path_factory):
-    root = tmp_path_factory.mktemp("given")
-    return {
-        case.save(root / str(i), case.expected or reference(case)): case
+def check(cases, scratch, rtol, atol):
+    folders = {
+        case.save(scratch / str(i), case.expected or reference(case)): case
         for i, case in enumerate(cases)
     }
-
-
-@pytest.fixture(scope="module")
-def in_float16(cases, tmp_path_factory):
-    """Each result is what float32 gives for the same inputs, rounded once."""
-    root = tmp_path_factory.mktemp("float16")
-    folders = {}
-    for i, case in enumerate(filter(suits_float16, cases)):
-        half = case.cast(np.float32, np.float16)
-        wide = reference(half.cast(np.float16, np.float32))
-        rounded = [y.astype(np.float16) if y.dtype == np.float32 else y for y in wide]
-        folders[half.save(root / str(i), rounded)] = half
-    return folders
-
-
-def check(folders, *options):
+    tolerance = "--rtol", rtol, "--atol", atol
     failures = [
-        f"{folders[folder]}: {verdict['status']} {verdict['message']}"
-        for folder, verdict in verify(list(folders), *options).items()
+        f"{executor}: {folders[folder]}: {verdict['status']} {verdict['message']}"
+        for executor in EXECUTORS
+        for folder, verdict in verify(list(folders), "--exec", executor, *tolerance).items()
         if verdict["status"] != "passed"
     ]
     assert not failures, "\n".join(failures)
 
 
-@pytest.mark.parametrize("executor", EXECUTORS)
-def test_results_differ_by_summation_order_at_most(as_given, executor):
-    check(as_given, "--exec", executor, "--rtol", 1e-4, "--atol", 1e-5)
+def test_results_differ_by_summation_order_at_most(tmp_path):
+    check([case for cases in FAMILIES for case in cases()], tmp_path, 1e-4, 1e-5)
 
 
-@pytest.mark.parametrize("executor", EXECUTORS)
-def test_float16_is_within_one_unit_in_the_last_place(in_float16, executor):
-    check(in_float16, "--exec", executor, "--rtol", 2**-10, "--atol", 1e-5)
+# These round between their products, and quantisers divide in their scale's type.
+ROUNDING_OFTEN = [recurrences, attention]
+ROUNDING_ONCE = [cases for cases in FAMILIES if cases not in [*ROUNDING_OFTEN, quantised]]
+BFLOAT16 = helper.tensor_dtype_to_np_dtype(TensorProto.BFLOAT16)
 
 
-@pytest.mark.parametrize("executor", EXECUTORS)
-def test_float16_between_products_stays_close(executor, tmp_path):
-    folders = {}
-    for i, case in enumerate([*recurrences(), *attention()]):
-        half = case.cast(np.float32, np.float16)
-        wide = reference(half.cast(np.float16, np.float32))
-        folders[half.save(tmp_path / str(i), [y.astype(np.float16) for y in wide])] = half
-    check(folders, "--exec", executor, "--rtol", 2**-8, "--atol", 2**-8)
+@pytest.mark.parametrize(
+    ("dtype", "rtol", "stride"),
+    [(np.float16, 2**-10, 1), (BFLOAT16, 2**-7, 3), (np.float64, 1e-4, 3)],
+    ids=["float16", "bfloat16", "float64"],
+)
+def test_other_floats_differ_from_float32_by_one_rounding(dtype, rtol, stride, tmp_path):
+    cases = [case for cases in ROUNDING_ONCE for case in cases() if is_convertible(case)]
+    check([converted(case, dtype) for case in cases[::stride]], tmp_path, rtol, 1e-5)
+
+
+def test_float16_between_products_stays_close(tmp_path):
+    halves = [converted(case, np.float16) for cases in ROUNDING_OFTEN for case in cases()]
+    check(halves, tmp_path, 2**-8, 2**-8)
