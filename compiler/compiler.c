@@ -48,6 +48,7 @@ static ipu_status copy_model(ipu_compilation *compilation, ipu_draft *draft,
     model->opset = draft->model.opset;
     model->is_explicit = draft->model.is_explicit;
     IPU_TRY(ipu_compilation_read_options(compilation, options, error));
+    model->replicas = compilation->options.replicas;
     IPU_FOR_EACH (stream, &draft->model.streams) {
         ipu_vec_push(&model->arena, &model->streams, *stream);
     }

@@ -152,7 +152,7 @@ static ipu_status read_input(ipu_importer *im, ipu_graph *graph, const char *nam
 static const ipu_op_def *find_operator(ipu_importer *im, const Onnx__Node *message) {
     const char *domain = ipu_import_domain(message->domain);
     const ipu_op_def *def = ipu_op_find(domain, message->op_type);
-    if (def && !(def->traits & IPU_OP_INTERNAL)) {
+    if (def && (!(def->traits & IPU_OP_INTERNAL) || ipu_op_is_call(def))) {
         return def;
     }
     const char *place = *message->name || !message->n_output ? message->name : message->output[0];

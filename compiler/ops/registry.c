@@ -40,7 +40,6 @@ FAMILIES(DECLARE)
 
 enum {
     OLDEST_OPSET = 6,
-    NEWEST_OPSET = 27,
     CAPACITY = 512
 };
 
@@ -95,10 +94,6 @@ static const ipu_op_def *listed_at(size_t index) {
     return index < CAPACITY ? registry.listed[index] : NULL;
 }
 
-static bool is_onnx(const ipu_op_def *def) {
-    return !def->domain || !*def->domain;
-}
-
 const char *ipu_operator_name(size_t index) {
     const ipu_op_def *def = listed_at(index);
     return def ? def->name : NULL;
@@ -106,12 +101,12 @@ const char *ipu_operator_name(size_t index) {
 
 const char *ipu_operator_domain(size_t index) {
     const ipu_op_def *def = listed_at(index);
-    return !def ? NULL : is_onnx(def) ? "ai.onnx" : def->domain;
+    return !def ? NULL : ipu_op_is_onnx(def) ? "ai.onnx" : def->domain;
 }
 
 int ipu_operator_since(size_t index) {
     const ipu_op_def *def = listed_at(index);
-    return !def ? 0 : def->since ? def->since : is_onnx(def) ? OLDEST_OPSET : 1;
+    return !def ? 0 : def->since ? def->since : ipu_op_is_onnx(def) ? OLDEST_OPSET : 1;
 }
 
 const char *ipu_operator_limits(size_t index) {
@@ -120,5 +115,5 @@ const char *ipu_operator_limits(size_t index) {
 }
 
 int ipu_newest_opset(void) {
-    return NEWEST_OPSET;
+    return IPU_NEWEST_OPSET;
 }
