@@ -19,7 +19,7 @@ file(GLOB cli_sources CONFIGURE_DEPENDS launch/cli/*.c)
 if(cli_sources)
   add_executable(ipuemu-cli ${cli_sources})
   set_target_properties(ipuemu-cli PROPERTIES OUTPUT_NAME ipuemu)
-  target_link_libraries(ipuemu-cli PRIVATE ipuemu PkgConfig::JANSSON m)
+  target_link_libraries(ipuemu-cli PRIVATE ipuemu PkgConfig::JANSSON Threads::Threads m)
 endif()
 
 if(EXISTS ${PROJECT_SOURCE_DIR}/ipu_node/program/main.c)

@@ -17,6 +17,10 @@ ipu_status ipu_session_figures(ipu_session *session, ipu_figures **out_figures, 
     return ipu_figures_create(&source, out_figures, error);
 }
 
+double ipu_session_step_seconds(const ipu_session *session) {
+    return session->has_stepped ? session->step_seconds : 0;
+}
+
 size_t ipu_session_op_count(const ipu_session *session) {
     return session->schedule.count;
 }

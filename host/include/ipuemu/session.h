@@ -173,6 +173,9 @@ IPU_API ipu_status ipu_session_read_weight(ipu_session *session, const ipu_outpu
 IPU_API ipu_status ipu_session_figures(ipu_session *session, ipu_figures **out_figures,
                                        ipu_error *error);
 
+/* The wall time of the latest step, or 0 if it failed. Unlike figures, this costs nothing. */
+IPU_API double ipu_session_step_seconds(const ipu_session *session);
+
 /* An op of the main graph, after the passes. */
 typedef struct ipu_scheduled_op {
     const char *type; /* PopART's name, such as "ScaleInplace" or "IpuCopy" */

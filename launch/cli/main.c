@@ -1,0 +1,89 @@
+/* The ipuemu command: a client of the public API, and of nothing else in the project. */
+#include <locale.h>
+#include <string.h>
+
+#include "commands.h"
+#include "progress.h"
+#include "terminal.h"
+
+static const cli_command *const commands[] = {
+    &run_command,      &verify_command, &inspect_command, &compile_command,
+    &estimate_command, &launch_command, &ops_command,     &targets_command,
+};
+
+static void print_overview(FILE *stream) {
+    fputs("usage: ipuemu COMMAND [OPTION...]\n\n"
+          "Emulates Graphcore IPUs: real values, tile memory and modelled time.\n\n",
+          stream);
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        fprintf(stream, "  %-10s%s\n", commands[i]->name, commands[i]->summary);
+    }
+    fputs("\nExamples:\n"
+          "  ipuemu run model.onnx -i x=x.npy -o out               # one IPU, in this process\n"
+          "  mpirun -n 4 ipuemu run model.onnx -i x=x.npy -o out   # a host and three IPUs\n\n"
+          "`ipuemu COMMAND --help` lists a command's options. IPUEMU_LOG=info shows more.\n",
+          stream);
+}
+
+static ipu_status find_command(cli_scope *scope, const char *name, const cli_command **out_command,
+                               ipu_error *error) {
+    text_list names = {0};
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        if (is_word(name, commands[i]->name)) {
+            *out_command = commands[i];
+            return IPU_OK;
+        }
+        list_append(scope, &names, commands[i]->name);
+    }
+    const char *hint = nearest_hint(scope, name, &names);
+    return refuse(error, "unknown command '%s'%s", name, *hint ? hint : "; see ipuemu --help");
+}
+
+static int dispatch(cli_scope *scope, int argc, char **argv, ipu_error *error) {
+    if (argc < 2) {
+        print_overview(stderr);
+        return IPU_INVALID;
+    }
+    if (is_word(argv[1], "--version")) {
+        print_line("ipuemu %s", ipu_version());
+        return IPU_OK;
+    }
+    bool wants_help =
+        is_word(argv[1], "help") || is_word(argv[1], "--help") || is_word(argv[1], "-h");
+    if (wants_help && argc == 2) {
+        print_overview(stdout);
+        return IPU_OK;
+    }
+    const cli_command *command = NULL;
+    cli_options options = {.help = true};
+    TRY(find_command(scope, argv[1 + wants_help], &command, error));
+    if (!wants_help) {
+        TRY(parse_options(scope, command, argc - 1, argv + 1, &options, error));
+    }
+    if (options.help) {
+        print_command_help(scope, command);
+        return IPU_OK;
+    }
+    return command->execute(scope, &options, error);
+}
+
+static int host_main(int argc, char **argv) {
+    /* Names in ONNX files are UTF-8, whatever the user's locale. */
+    setlocale(LC_CTYPE, "C.UTF-8");
+    cli_scope scope = {0};
+    ipu_error error = {IPU_OK};
+    int exit_code = dispatch(&scope, argc, argv, &error);
+    progress_stop();
+    if (exit_code != IPU_OK && error.message[0]) {
+        print_message("error", "%s", error.message);
+    } else if (fflush(stdout) != 0 || ferror(stdout)) {
+        print_message("error", "cannot write to standard output");
+        exit_code = IPU_FAULT;
+    }
+    scope_close(&scope);
+    return exit_code;
+}
+
+int main(int argc, char **argv) {
+    return ipu_launch(argc, argv, host_main);
+}

@@ -1,0 +1,72 @@
+/* A model on its way from a file to a compiled session. */
+#ifndef IPU_LAUNCH_CLI_MODEL_H
+#define IPU_LAUNCH_CLI_MODEL_H
+
+#include "options.h"
+
+typedef struct cli_input {
+    ipu_value_info declared;
+    const char *path; /* NULL until a file is given */
+    ipu_array *array; /* that file's, under the input's type */
+} cli_input;
+
+typedef struct cli_model {
+    const char *path;
+    ipu_builder *builder; /* NULL for a saved executable */
+    cli_input *inputs;
+    size_t input_count;
+    text_list input_names;
+    ipu_session *session; /* once it is created */
+} cli_model;
+
+/* model.c */
+
+/* Reads the file and lists its inputs. */
+ipu_status load_model(cli_scope *scope, const cli_options *options, const char *path,
+                      cli_model *out_model, ipu_error *error);
+
+/* Loads the command's operand and the files of --input. */
+ipu_status open_model(cli_scope *scope, const cli_options *options, cli_model *out_model,
+                      ipu_error *error);
+
+/* Creates the session, with sizes and values from the inputs given so far. */
+ipu_status create_session(cli_scope *scope, const cli_options *options, cli_model *model,
+                          ipu_error *error);
+
+/* The same, then compiles it and saves its placement if that is asked for. */
+ipu_status compile_model(cli_scope *scope, const cli_options *options, cli_model *model,
+                         ipu_error *error);
+
+/* inputs.c */
+
+/* NULL if the model has no such input. */
+cli_input *find_input(const cli_model *model, const char *name);
+
+/* Splits "NAME=VALUE", where the name may be left out if the model needs one input alone. */
+ipu_status find_named_input(cli_scope *scope, const cli_model *model, const char *option,
+                            const char *argument, cli_input **out_input, const char **out_value,
+                            ipu_error *error);
+
+/* Narrows the array, with a note, if that gives the input's type. */
+ipu_status give_input(cli_scope *scope, cli_input *input, const char *path, ipu_array *array,
+                      ipu_error *error);
+
+/* The shape of one batch of an input's file, which is checked against the declared shape. */
+ipu_status input_unit_shape(cli_scope *scope, const cli_options *options, const cli_input *input,
+                            ipu_shape *out_shape, ipu_error *error);
+
+ipu_status refuse_missing_input(cli_scope *scope, const cli_input *input, ipu_error *error);
+
+bool same_shape(const ipu_shape *a, const ipu_shape *b);
+
+/* settings.c */
+
+ipu_status read_compile_options(cli_scope *scope, const cli_options *options,
+                                const cli_model *model, ipu_compile_options *out_options,
+                                ipu_error *error);
+
+/* All but the number of IPUs. */
+ipu_status read_device_options(cli_scope *scope, const cli_options *options,
+                               ipu_device_options *out_options, ipu_error *error);
+
+#endif

@@ -1,0 +1,263 @@
+#include "options.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "commands.h"
+#include "terminal.h"
+
+typedef enum option_kind {
+    FLAG,     /* bool */
+    TEXT,     /* const char * */
+    CHOICE,   /* the same: one of the words of `value` */
+    LIST,     /* text_list */
+    COUNT,    /* int, from 1 */
+    POSITIVE, /* double */
+    TOLERANCE /* double, from 0 */
+} option_kind;
+
+typedef struct option_row {
+    const char *name;
+    const char *value; /* as the help shows it */
+    option_kind kind;
+    size_t offset;
+    unsigned commands;
+    const char *help;
+    char letter;
+} option_row;
+
+enum {
+    TAKES_MODEL = RUN | INSPECT | COMPILE | ESTIMATE,
+    COMPILES = TAKES_MODEL | VERIFY,
+    EXECUTES = RUN | VERIFY,
+    ALL_COMMANDS = INT_MAX
+};
+
+#define FIELD(name) offsetof(cli_options, name)
+
+/* `estimate` takes a few options that only a run needs, so that it answers for the same line. */
+static const option_row rows[] = {
+    {"input", "NAME=FILE", LIST, FIELD(inputs), TAKES_MODEL,
+     "An .npy or .pb file; NAME= is optional with one input", 'i'},
+    {"random-inputs", NULL, FLAG, FIELD(random_inputs), RUN | ESTIMATE,
+     "Seeded values for the inputs that are not given"},
+    {"output", "DIR", TEXT, FIELD(output), RUN, "Write a file for each anchor in DIR", 'o'},
+    {"output", "FILE.ipux", TEXT, FIELD(output), COMPILE, "Where to save the executable", 'o'},
+    {"output-format", "npy|pb", CHOICE, FIELD(output_format), RUN, "Their format (npy)"},
+    {"dim", "NAME=N", LIST, FIELD(dims), TAKES_MODEL, "Bind a symbolic size (from the files)"},
+    {"shape", "INPUT=1x3x8x8", LIST, FIELD(shapes), TAKES_MODEL, "Bind one input's whole shape"},
+    {"anchor", "NAME[=KIND]", LIST, FIELD(anchors), TAKES_MODEL,
+     "Fetch a tensor: all, final, sum or every:N (the outputs)"},
+    {"rtol", "X", TOLERANCE, FIELD(rtol), VERIFY, "Relative tolerance (1e-3)"},
+    {"atol", "X", TOLERANCE, FIELD(atol), VERIFY, "Absolute tolerance (1e-4)"},
+    {"dump-after", "PASS", TEXT, FIELD(dump_after), INSPECT, "Print the IR as PASS leaves it"},
+
+    {"ipus", "N", COUNT, FIELD(ipus), COMPILES,
+     "IPUs over all replicas (ranks - 1, or as annotated, or 1)"},
+    {"placement", "auto|manual|FILE", TEXT, FIELD(placement), COMPILES,
+     "Who puts ops on IPUs (manual if annotated, else auto)"},
+    {"save-placement", "FILE.json", TEXT, FIELD(save_placement), TAKES_MODEL,
+     "Write the placement, to edit and pass back"},
+    {"target", "NAME|FILE.json", TEXT, FIELD(target), COMPILES, "mk1, mk2, bow or c600 (mk2)"},
+    {"tiles", "N", COUNT, FIELD(tiles), COMPILES, "Tiles per IPU (the target's)"},
+    {"link-gbps", "X", POSITIVE, FIELD(link_gbps), COMPILES,
+     "IPU-Link gigabits per second (the target's)"},
+    {"partials", "float|half", CHOICE, FIELD(partials), COMPILES,
+     "Type of matmul partial sums (float)"},
+    {"batches", "N", COUNT, FIELD(batches), COMPILES, "Batches per step (1)"},
+    {"replicas", "N", COUNT, FIELD(replicas), COMPILES, "Data-parallel copies of the model (1)"},
+    {"pipeline", NULL, FLAG, FIELD(pipeline), COMPILES, "Overlap the batches across the IPUs"},
+    {"patterns", "LIST", TEXT, FIELD(patterns), COMPILES,
+     "default, none, or names such as InPlace (default)"},
+
+    {"exec", "fused|tiles", CHOICE, FIELD(executor), EXECUTES | ESTIMATE,
+     "The fast executor or the faithful one (fused)"},
+    {"compress", "auto|off|LEVEL", TEXT, FIELD(compress), EXECUTES, "zstd between IPUs (auto)"},
+    {"threads", "N", COUNT, FIELD(threads), EXECUTES, "Threads per IPU (its share of the cores)"},
+    {"repeat", "N", COUNT, FIELD(repeat), RUN, "Run the step N times (1)"},
+    {"allow-oom", NULL, FLAG, FIELD(allow_oom), EXECUTES | COMPILE | ESTIMATE,
+     "Go on, fused, although a tile overflows"},
+    {"timeout", "SECONDS", POSITIVE, FIELD(timeout_seconds), EXECUTES,
+     "How long a rank may give no sign of life (60)"},
+
+    {"ipus", "N", COUNT, FIELD(ipus), LAUNCH, "IPU ranks to start beside the host"},
+    {"hostfile", "FILE", TEXT, FIELD(hostfile), LAUNCH, "Open MPI's list of machines"},
+    {"serve", "command|node", CHOICE, FIELD(serve), LAUNCH,
+     "What the IPU ranks run (COMMAND if it calls ipu_launch)"},
+    {"dry-run", NULL, FLAG, FIELD(dry_run), LAUNCH, "Print the mpirun line and start nothing"},
+
+    {"json", NULL, FLAG, FIELD(json), ALL_COMMANDS & ~LAUNCH, "Print one JSON object instead"},
+    {"help", NULL, FLAG, FIELD(help), ALL_COMMANDS, "Show this help", 'h'},
+};
+
+/* ---- Values ---- */
+
+bool is_word(const char *text, const char *word) {
+    return text && strcmp(text, word) == 0;
+}
+
+bool parse_whole_number(const char *text, int64_t limit, int64_t *out_number) {
+    errno = 0;
+    *out_number = strtoll(text, NULL, 10);
+    return *text && text[strspn(text, "0123456789")] == '\0' && errno == 0 && *out_number <= limit;
+}
+
+static ipu_status check_choice(cli_scope *scope, const option_row *row, const char *value,
+                               ipu_error *error) {
+    text_list words = {0};
+    for (char *rest = scope_printf(scope, "%s", row->value); rest;) {
+        list_append(scope, &words, strsep(&rest, "|"));
+        if (is_word(value, words.items[words.count - 1])) {
+            return IPU_OK;
+        }
+    }
+    return refuse(error, "--%s takes %s, not '%s'%s", row->name, list_join(scope, &words, " or "),
+                  value, nearest_hint(scope, value, &words));
+}
+
+static ipu_status store_count(const option_row *row, const char *value, int *field,
+                              ipu_error *error) {
+    int64_t number;
+    if (!parse_whole_number(value, INT_MAX - 1, &number) || number == 0) {
+        return refuse(error, "--%s takes a whole number from 1 to %d, not '%s'", row->name,
+                      INT_MAX - 1, value);
+    }
+    *field = (int)number;
+    return IPU_OK;
+}
+
+static ipu_status store_real(const option_row *row, const char *value, double *field,
+                             ipu_error *error) {
+    char *end;
+    *field = strtod(value, &end);
+    if (*end || !isfinite(*field) || *field < 0 || (*field == 0 && row->kind == POSITIVE)) {
+        return refuse(error, "--%s takes a number %s, not '%s'", row->name,
+                      row->kind == POSITIVE ? "above 0" : "from 0", value);
+    }
+    return IPU_OK;
+}
+
+static ipu_status store(cli_scope *scope, const option_row *row, const char *value,
+                        cli_options *options, ipu_error *error) {
+    void *field = (char *)options + row->offset;
+    if (row->kind == FLAG) {
+        *(bool *)field = true;
+        return value ? refuse(error, "--%s takes no value", row->name) : IPU_OK;
+    }
+    if (!value || !*value) {
+        return refuse(error, "--%s needs a value: %s", row->name, row->value);
+    }
+    switch (row->kind) {
+    case COUNT:
+        return store_count(row, value, field, error);
+    case POSITIVE:
+    case TOLERANCE:
+        return store_real(row, value, field, error);
+    case LIST:
+        list_append(scope, field, value);
+        return IPU_OK;
+    default:
+        *(const char **)field = value;
+        return row->kind == CHOICE ? check_choice(scope, row, value, error) : IPU_OK;
+    }
+}
+
+/* ---- The line ---- */
+
+/* `word` is "--name", "--name=value", "-x" or "-xvalue". No abbreviation is accepted, since a later
+ * option could change its meaning. */
+static ipu_status find_row(cli_scope *scope, const cli_command *command, const char *word,
+                           const option_row **out_row, ipu_error *error) {
+    const char *name = scope_printf(scope, "%.*s", (int)strcspn(word, "="), word);
+    text_list known = {0};
+    bool belongs_elsewhere = false;
+    for (const option_row *row = rows; row < rows + COUNT_OF(rows); row++) {
+        const char *spelling = scope_printf(scope, "--%s", row->name);
+        /* "-ipus" is a slip for "--ipus", and not the input file "pus". */
+        if (is_word(name, spelling + 1)) {
+            return refuse(error, "unknown option '%s'; did you mean '%s'?", name, spelling);
+        }
+        bool matches = is_word(name, spelling) || word[1] == row->letter;
+        if (row->commands & command->bit) {
+            *out_row = matches ? row : *out_row;
+            list_append(scope, &known, spelling);
+        } else {
+            belongs_elsewhere |= matches;
+        }
+    }
+    if (*out_row) {
+        return IPU_OK;
+    }
+    const char *hint = belongs_elsewhere ? "" : nearest_hint(scope, name, &known);
+    return refuse(error, "%s '%s'%s",
+                  belongs_elsewhere ? scope_printf(scope, "%s does not take", command->name)
+                                    : "unknown option",
+                  name,
+                  *hint ? hint : scope_printf(scope, "; see ipuemu %s --help", command->name));
+}
+
+static const char *attached_value(const char *word) {
+    if (word[1] != '-') {
+        return word[2] ? word + 2 : NULL;
+    }
+    const char *equals = strchr(word, '=');
+    return equals ? equals + 1 : NULL;
+}
+
+static ipu_status check_operands(const cli_command *command, const text_list *operands,
+                                 ipu_error *error) {
+    if (operands->count < command->min_operands) {
+        return refuse(error, "%s needs %s\nusage: ipuemu %s %s", command->name, command->operand,
+                      command->name, command->usage);
+    }
+    if (operands->count > command->max_operands) {
+        return refuse(error, "unexpected argument '%s'\nusage: ipuemu %s %s",
+                      operands->items[command->max_operands], command->name, command->usage);
+    }
+    return IPU_OK;
+}
+
+ipu_status parse_options(cli_scope *scope, const cli_command *command, int count, char **arguments,
+                         cli_options *out_options, ipu_error *error) {
+    *out_options = (cli_options){.repeat = 1, .rtol = 1e-3, .atol = 1e-4};
+    bool only_operands = false;
+    for (int i = 1; i < count; i++) {
+        const char *word = arguments[i];
+        if (only_operands || word[0] != '-' || word[1] == '\0') {
+            list_append(scope, &out_options->operands, word);
+            only_operands |= command->bit == LAUNCH; /* the rest is the launched command's */
+        } else if (is_word(word, "--")) {
+            only_operands = true;
+        } else {
+            const option_row *row = NULL;
+            TRY(find_row(scope, command, word, &row, error));
+            const char *value = attached_value(word);
+            if (!value && row->kind != FLAG && i + 1 < count &&
+                strncmp(arguments[i + 1], "--", 2) != 0) {
+                value = arguments[++i];
+            }
+            TRY(store(scope, row, value, out_options, error));
+        }
+    }
+    return out_options->help ? IPU_OK : check_operands(command, &out_options->operands, error);
+}
+
+void print_command_help(cli_scope *scope, const cli_command *command) {
+    print_line("usage: ipuemu %s %s\n\n%s.\n%s\n", command->name, command->usage, command->summary,
+               command->details);
+    print_line("Options, with their defaults in parentheses:");
+    for (const option_row *row = rows; row < rows + COUNT_OF(rows); row++) {
+        if (row->commands & command->bit) {
+            const char *spelling =
+                scope_printf(scope, "%s %s", row->name, row->value ? row->value : "");
+            print_line("  %3s --%-28s%s",
+                       row->letter ? scope_printf(scope, "-%c,", row->letter) : "", spelling,
+                       row->help);
+        }
+    }
+    putchar('\n');
+    print_lines(stdout, 2, "Examples:\n%s", command->examples);
+}

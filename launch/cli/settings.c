@@ -1,0 +1,172 @@
+/* From the command line's words to the library's option structs. */
+#include <limits.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "model.h"
+#include "terminal.h"
+#include "units.h"
+
+static ipu_status read_dim(cli_scope *scope, const char *argument, ipu_dim_binding *out_dim,
+                           ipu_error *error) {
+    const char *equals = strrchr(argument, '=');
+    if (!equals || !parse_whole_number(equals + 1, INT64_MAX, &out_dim->size)) {
+        return refuse(error, "--dim takes NAME=N, such as batch=4, not '%s'", argument);
+    }
+    out_dim->name = scope_printf(scope, "%.*s", (int)(equals - argument), argument);
+    return IPU_OK;
+}
+
+static bool parse_anchor_kind(const char *text, ipu_anchor *anchor) {
+    static const char every[] = "every:";
+    if (strncasecmp(text, every, sizeof every - 1) == 0) {
+        anchor->kind = IPU_ANCHOR_EVERY_N;
+        return parse_whole_number(text + sizeof every - 1, INT64_MAX, &anchor->period);
+    }
+    anchor->kind = strcasecmp(text, "final") == 0 ? IPU_ANCHOR_FINAL
+                   : strcasecmp(text, "sum") == 0 ? IPU_ANCHOR_SUM
+                                                  : IPU_ANCHOR_ALL;
+    return anchor->kind != IPU_ANCHOR_ALL || strcasecmp(text, "all") == 0;
+}
+
+static ipu_status read_anchor(cli_scope *scope, const cli_model *model, const char *argument,
+                              ipu_anchor *out_anchor, ipu_error *error) {
+    const char *equals = strrchr(argument, '=');
+    if (!equals || (model->builder && ipu_builder_find_tensor(model->builder, argument))) {
+        out_anchor->tensor = argument;
+        return IPU_OK;
+    }
+    out_anchor->tensor = scope_printf(scope, "%.*s", (int)(equals - argument), argument);
+    return parse_anchor_kind(equals + 1, out_anchor)
+               ? IPU_OK
+               : refuse(error, "an anchor's kind is all, final, sum or every:N, not '%s'",
+                        equals + 1);
+}
+
+/* No text at all is a scalar. */
+static ipu_status read_shape(cli_scope *scope, const char *text, ipu_shape *out_shape,
+                             ipu_error *error) {
+    *out_shape = IPU_SCALAR;
+    for (char *rest = *text ? scope_printf(scope, "%s", text) : NULL; rest; out_shape->rank++) {
+        if (out_shape->rank == IPU_MAX_RANK ||
+            !parse_whole_number(strsep(&rest, "x"), INT64_MAX, &out_shape->dims[out_shape->rank])) {
+            return refuse(error, "a shape is at most %d sizes, such as 1x3x224x224, not '%s'",
+                          IPU_MAX_RANK, text);
+        }
+    }
+    return IPU_OK;
+}
+
+/* `bindings` has a place for each input, in the model's order. */
+static ipu_status bind_stated_shape(cli_scope *scope, const cli_model *model, const char *argument,
+                                    ipu_input_binding *bindings, ipu_error *error) {
+    cli_input *input = NULL;
+    const char *text = NULL;
+    ipu_shape shape;
+    TRY(find_named_input(scope, model, "--shape", argument, &input, &text, error));
+    TRY(read_shape(scope, text, &shape, error));
+    ipu_input_binding *binding = &bindings[input - model->inputs];
+    if (binding->name && !same_shape(&shape, &binding->shape)) {
+        return refuse(error, "--shape %s disagrees with %s, which gives %s", argument,
+                      input->path ? input->path : "an earlier one",
+                      shape_text(scope, &binding->shape, NULL));
+    }
+    binding->name = input->declared.name;
+    binding->shape = shape;
+    return IPU_OK;
+}
+
+static ipu_status bind_inputs(cli_scope *scope, const cli_options *options, const cli_model *model,
+                              ipu_compile_options *compile, ipu_error *error) {
+    if (!model->inputs && options->shapes.count > 0) {
+        return refuse(error, "the shapes of %s are fixed: leave out --shape", model->path);
+    }
+    ipu_input_binding *bindings = NEW_ARRAY(scope, ipu_input_binding, model->input_count);
+    for (size_t i = 0; i < model->input_count; i++) {
+        const cli_input *input = &model->inputs[i];
+        if (input->array) {
+            bindings[i].name = input->declared.name;
+            bindings[i].values = ipu_array_data(input->array);
+            TRY(input_unit_shape(scope, options, input, &bindings[i].shape, error));
+        }
+    }
+    for (size_t i = 0; i < options->shapes.count; i++) {
+        TRY(bind_stated_shape(scope, model, options->shapes.items[i], bindings, error));
+    }
+    compile->inputs = bindings;
+    for (size_t i = 0; i < model->input_count; i++) {
+        if (bindings[i].name) {
+            bindings[compile->input_count++] = bindings[i];
+        }
+    }
+    return IPU_OK;
+}
+
+static ipu_status read_placement(const char *text, ipu_compile_options *compile, ipu_error *error) {
+    if (is_word(text, "auto") || is_word(text, "manual")) {
+        compile->placement = is_word(text, "auto") ? IPU_PLACEMENT_AUTO : IPU_PLACEMENT_MANUAL;
+    } else if (text && !strpbrk(text, "./") && access(text, F_OK) != 0) {
+        return refuse(error, "--placement takes auto, manual or a JSON file, not '%s'", text);
+    } else {
+        compile->placement_file = text;
+    }
+    return IPU_OK;
+}
+
+ipu_status read_compile_options(cli_scope *scope, const cli_options *options,
+                                const cli_model *model, ipu_compile_options *out_options,
+                                ipu_error *error) {
+    ipu_anchor *anchors = NEW_ARRAY(scope, ipu_anchor, options->anchors.count);
+    ipu_dim_binding *dims = NEW_ARRAY(scope, ipu_dim_binding, options->dims.count);
+    *out_options = (ipu_compile_options){.struct_size = sizeof *out_options,
+                                         .anchors = anchors,
+                                         .anchor_count = options->anchors.count,
+                                         .dims = dims,
+                                         .dim_count = options->dims.count,
+                                         .batches = options->batches,
+                                         .replicas = options->replicas,
+                                         .pipeline = options->pipeline,
+                                         .patterns = options->patterns,
+                                         .half_partials = is_word(options->partials, "half"),
+                                         .allow_oom = options->allow_oom,
+                                         .dump_after = options->dump_after};
+    for (size_t i = 0; i < options->anchors.count; i++) {
+        TRY(read_anchor(scope, model, options->anchors.items[i], &anchors[i], error));
+    }
+    for (size_t i = 0; i < options->dims.count; i++) {
+        TRY(read_dim(scope, options->dims.items[i], &dims[i], error));
+    }
+    TRY(read_placement(options->placement, out_options, error));
+    return bind_inputs(scope, options, model, out_options, error);
+}
+
+static ipu_status read_compression(const char *text, int *out_compression, ipu_error *error) {
+    int64_t level = IPU_COMPRESSION_AUTO;
+    if (is_word(text, "off")) {
+        level = IPU_COMPRESSION_OFF;
+    } else if (text && !is_word(text, "auto") &&
+               (!parse_whole_number(text, INT_MAX, &level) || level == 0)) {
+        return refuse(error, "--compress takes auto, off or a zstd level from 1, not '%s'", text);
+    }
+    *out_compression = (int)level;
+    return IPU_OK;
+}
+
+ipu_status read_device_options(cli_scope *scope, const cli_options *options,
+                               ipu_device_options *out_options, ipu_error *error) {
+    ipu_target *target = NULL;
+    TRY(ipu_target_create(options->target, &target, error));
+    keep_target(scope, target);
+    if (options->link_gbps > 0) {
+        TRY(ipu_target_set(target, "link_gbps", options->link_gbps, error));
+    }
+    *out_options = (ipu_device_options){
+        .struct_size = sizeof *out_options,
+        .tiles = options->tiles,
+        .target = target,
+        .executor = is_word(options->executor, "tiles") ? IPU_EXECUTOR_TILES : IPU_EXECUTOR_FUSED,
+        .threads = options->threads,
+        .timeout_seconds = options->timeout_seconds};
+    return read_compression(options->compress, &out_options->compression, error);
+}

@@ -1,0 +1,138 @@
+#include "summary.h"
+
+#include "table.h"
+#include "terminal.h"
+#include "units.h"
+
+enum {
+    MOST_IPU_ROWS = 16, /* beyond this, the first replica stands for all */
+    MOST_COPY_ROWS = 32,
+    LABEL_COLUMNS = 10
+};
+
+ipu_status summarize(cli_scope *scope, const cli_model *model, cli_summary *out_summary,
+                     ipu_error *error) {
+    *out_summary = (cli_summary){.model_path = model->path};
+    TRY(ipu_session_figures(model->session, &out_summary->figures, error));
+    keep_figures(scope, out_summary->figures);
+    ipu_error overflow;
+    if (ipu_session_check_memory(model->session, &overflow) != IPU_OK) {
+        out_summary->overflow = scope_printf(scope, "%s", overflow.message);
+    }
+    return IPU_OK;
+}
+
+ipu_status summary_to_json(cli_scope *scope, const cli_summary *summary, json_t **out_object,
+                           ipu_error *error) {
+    const char *text = NULL;
+    TRY(ipu_figures_json(summary->figures, &text, error));
+    *out_object = keep_json(scope, json_loads(text, 0, NULL));
+    if (summary->overflow) {
+        json_object_set_new(*out_object, "overflow", json_text(summary->overflow));
+    }
+    return IPU_OK;
+}
+
+void print_heading(cli_scope *scope, const cli_summary *summary) {
+    const ipu_step_figures *step = ipu_figures_step(summary->figures);
+    text_list parts = {0};
+    list_append(
+        scope, &parts,
+        counted(scope, (int64_t)step->ipu_count, scope_printf(scope, "%s IPU", step->target)));
+    if (step->replicas > 1) {
+        list_append(scope, &parts, counted(scope, step->replicas, "replica"));
+    }
+    if (step->batches > 1) {
+        list_append(scope, &parts,
+                    scope_printf(scope, "%s a step", counted(scope, step->batches, "batch")));
+    }
+    if (step->pipelined) {
+        list_append(scope, &parts, "pipelined");
+    }
+    const char *how = !step->has_run
+                          ? ""
+                          : scope_printf(scope, " (%s executor, %s)", step->executor,
+                                         is_word(step->transport, "mpi") ? "MPI" : "threads");
+    print_line("%s on %s%s\n", printable(scope, summary->model_path),
+               list_join(scope, &parts, ", "), how);
+}
+
+void print_ipus(cli_scope *scope, const cli_summary *summary) {
+    const ipu_step_figures *step = ipu_figures_step(summary->figures);
+    size_t rows = step->ipu_count / (step->ipu_count > MOST_IPU_ROWS ? (size_t)step->replicas : 1);
+    cli_table table = table_begin(scope, ">IPU|>Replica|>Rank|>Ops|>Fullest tile|>Cycles: compute|"
+                                         ">exchange|>sync|>link|>host|>idle");
+    for (size_t ipu = 0; ipu < rows; ipu++) {
+        const ipu_chip_figures *chip = ipu_figures_ipu(summary->figures, ipu);
+        table_cell(&table, "%zu", ipu);
+        table_text(&table, step->replicas > 1 ? count_text(scope, chip->replica) : "");
+        table_text(&table, is_word(step->transport, "mpi") ? count_text(scope, chip->rank) : "");
+        table_text(&table, count_text(scope, chip->ops));
+        table_text(&table, bytes_text(scope, chip->peak_tile_bytes));
+        const int64_t cycles[] = {chip->compute_cycles, chip->exchange_cycles, chip->sync_cycles,
+                                  chip->link_cycles,    chip->host_cycles,     chip->idle_cycles};
+        for (size_t i = 0; i < COUNT_OF(cycles); i++) {
+            table_text(&table, count_text(scope, cycles[i]));
+        }
+    }
+    table_print(&table);
+    if (rows < step->ipu_count) {
+        print_line("and %s; --json lists every IPU",
+                   counted(scope, step->replicas - 1, "more replica"));
+    }
+    putchar('\n');
+}
+
+void print_copies(cli_scope *scope, const cli_summary *summary) {
+    const ipu_step_figures *step = ipu_figures_step(summary->figures);
+    cli_table table = table_begin(scope, "Copy|>From|>To|>Raw|>Compressed|>Ratio");
+    for (size_t i = 0; i < step->copy_count && i < MOST_COPY_ROWS; i++) {
+        const ipu_copy_figures *copy = ipu_figures_copy(summary->figures, i);
+        table_text(&table, copy->tensor);
+        table_cell(&table, "%d", copy->from);
+        table_cell(&table, "%d", copy->to);
+        table_text(&table, bytes_text(scope, copy->raw_bytes));
+        table_text(&table, step->has_run ? bytes_text(scope, copy->wire_bytes) : "");
+        table_text(&table,
+                   step->has_run ? percent_text(scope, copy->wire_bytes, copy->raw_bytes) : "");
+    }
+    if (table_print(&table)) {
+        if (step->copy_count > MOST_COPY_ROWS) {
+            print_line("and %zu more; --json lists every copy", step->copy_count - MOST_COPY_ROWS);
+        }
+        putchar('\n');
+    }
+}
+
+void print_fact(const char *label, const char *text) {
+    print_lines(stdout, LABEL_COLUMNS, "%-*s%s", LABEL_COLUMNS, label, text);
+}
+
+static const char *rate_text(cli_scope *scope, double per_second) {
+    return per_second >= 100 && per_second < 1e15 ? count_text(scope, (int64_t)(per_second + 0.5))
+                                                  : scope_printf(scope, "%.3g", per_second);
+}
+
+void print_verdict(cli_scope *scope, const cli_summary *summary) {
+    const ipu_step_figures *step = ipu_figures_step(summary->figures);
+    print_fact("Memory",
+               scope_printf(scope, "%s: the fullest tile needs %s of %s (%s)",
+                            step->fits ? "fits" : "does not fit",
+                            bytes_text(scope, step->peak_tile_bytes),
+                            bytes_text(scope, step->tile_bytes),
+                            percent_text(scope, step->peak_tile_bytes, step->tile_bytes)));
+    if (summary->overflow) {
+        print_fact("", summary->overflow);
+    }
+    print_fact("Modelled", scope_printf(scope, "%s a step (%s), %s batches a second",
+                                        seconds_text(scope, step->step_seconds),
+                                        counted(scope, step->step_cycles, "cycle"),
+                                        rate_text(scope, step->batches_per_second)));
+    if (step->batches > 1) {
+        print_fact("", scope_printf(scope, "%s until the first batch is done",
+                                    seconds_text(scope, step->latency_seconds)));
+    }
+    if (step->control_flow_assumed) {
+        print_fact("", "if each loop runs once and each branch takes its default");
+    }
+}
