@@ -1,6 +1,6 @@
 """One node with its inputs, which can be saved as a folder in ONNX's test layout."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,19 @@ def uniform(low: float, high: float, *shape: int, dtype: DTypeLike = np.float32)
 
 def integers(low: int, high: int, *shape: int, dtype: DTypeLike = np.int64) -> Array:
     return np.asarray(_generator.integers(low, high, shape)).astype(dtype)
+
+
+def save_folder(
+    folder: Path, model: onnx.ModelProto, inputs: Iterable[Array], expected: Iterable[Array]
+) -> Path:
+    data = folder / "test_data_set_0"
+    data.mkdir(parents=True)
+    (folder / "model.onnx").write_bytes(model.SerializeToString())
+    for role, arrays in (("input", inputs), ("output", expected)):
+        for i, array in enumerate(arrays):
+            tensor = numpy_helper.from_array(array)
+            (data / f"{role}_{i}.pb").write_bytes(tensor.SerializeToString())
+    return folder
 
 
 class Case:
@@ -81,14 +94,7 @@ class Case:
         return helper.make_model(graph, opset_imports=opsets, ir_version=10)
 
     def save(self, folder: Path, expected: Sequence[Array]) -> Path:
-        data = folder / "test_data_set_0"
-        data.mkdir(parents=True)
-        (folder / "model.onnx").write_bytes(self.model().SerializeToString())
-        for role, arrays in (("input", self.feeds().values()), ("output", expected)):
-            for i, array in enumerate(arrays):
-                tensor = numpy_helper.from_array(array)
-                (data / f"{role}_{i}.pb").write_bytes(tensor.SerializeToString())
-        return folder
+        return save_folder(folder, self.model(), self.feeds().values(), expected)
 
     def __repr__(self) -> str:
         inputs = [

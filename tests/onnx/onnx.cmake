@@ -1,5 +1,5 @@
 if(IPUEMU_TEST_PYTHON)
-  foreach(suite backend_data differential documentation refusals statistics)
+  foreach(suite backend_data differential documentation graphs refusals statistics)
     ipuemu_test(onnx.${suite}
                 COMMAND ${IPUEMU_TEST_PYTHON} -B -m pytest -q -p no:cacheprovider
                         ${CMAKE_CURRENT_LIST_DIR}/test_${suite}.py
