@@ -130,11 +130,12 @@ static ipu_status fill_executable(ipu_compilation *compilation, ipu_executable *
     executable->half_partials = options->half_partials;
     executable->pipelined = options->pipeline;
 
-    /* The executable's own arena, since it borrows the constants that lowering makes. */
+    ipu_arena *scratch = ipu_arena_child(&executable->arena);
     ipu_tile_ir graph = {0};
-    IPU_TRY(ipu_check_ipu_numbers(compilation, &executable->arena, error));
-    IPU_TRY(ipu_model_lower(&executable->arena, compilation, &graph, error));
+    IPU_TRY(ipu_check_ipu_numbers(compilation, scratch, error));
+    IPU_TRY(ipu_model_lower(scratch, compilation, &graph, error));
     IPU_TRY(ipu_tile_ir_split(&graph, executable, error));
+    ipu_arena_release(scratch);
     ipu_backend_complete(executable);
     return IPU_OK;
 }

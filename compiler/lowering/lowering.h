@@ -23,7 +23,7 @@ const void *ipu_tensor_elements(ipu_arena *arena, const ipu_tensor *tensor);
  *
  * The streams are the main graph's inputs, with no units if nothing reads them; the anchors; the
  * streams of explicit mode; and a write and a read for each variable. The operations are the
- * nodes of the main graph, in order. */
+ * nodes of the main graph, in order. Initial values last as long as the model. */
 ipu_status ipu_model_lower(ipu_arena *arena, const ipu_compilation *compilation,
                            ipu_tile_ir *out_graph, ipu_error *error);
 

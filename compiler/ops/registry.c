@@ -19,6 +19,7 @@
     X(elementwise)                                                                                 \
     X(graphcore)                                                                                   \
     X(indexing)                                                                                    \
+    X(loop)                                                                                        \
     X(loss)                                                                                        \
     X(matrix)                                                                                      \
     X(ngram)                                                                                       \
@@ -30,6 +31,7 @@
     X(reduction)                                                                                   \
     X(resize)                                                                                      \
     X(sampling)                                                                                    \
+    X(scan)                                                                                        \
     X(shape)                                                                                       \
     X(signal)                                                                                      \
     X(slicing)                                                                                     \
