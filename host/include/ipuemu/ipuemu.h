@@ -29,9 +29,11 @@
 
 #include <ipuemu/array.h>
 #include <ipuemu/builder.h>
+#include <ipuemu/codelet.h>
 #include <ipuemu/compile.h>
 #include <ipuemu/device.h>
 #include <ipuemu/dtype.h>
+#include <ipuemu/engine.h>
 #include <ipuemu/figures.h>
 #include <ipuemu/launch.h>
 #include <ipuemu/names.h>
@@ -39,5 +41,6 @@
 #include <ipuemu/session.h>
 #include <ipuemu/status.h>
 #include <ipuemu/target.h>
+#include <ipuemu/tile.h>
 
 #endif
