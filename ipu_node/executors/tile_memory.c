@@ -15,6 +15,18 @@ static ipu_stretch locate(ipu_chip *chip, int32_t variable, int64_t offset, bool
                          where.end};
 }
 
+/* Vertices hop from tile to tile, so huge pages save most misses in the host's TLB. They are used
+ * where they would not make the host hold much memory that no tile needs. */
+static ipu_page_use page_use(const ipu_chip_setup *setup, int64_t tile_stride) {
+    double needed_bytes = 0;
+    IPU_FOR_EACH (top, &setup->image->memory.tile_bytes) {
+        needed_bytes += (double)(*top - setup->executable->target.code_bytes);
+    }
+    return 2 * needed_bytes >= (double)setup->executable->target.tiles * (double)tile_stride
+               ? IPU_PAGES_DENSE
+               : IPU_PAGES_SPARSE;
+}
+
 void ipu_tile_memory_init(ipu_tile_memory *memory, const ipu_chip_setup *setup,
                           int64_t tile_bytes) {
     /* An odd number of cache lines apart, so that one address on many tiles does not crowd into one
@@ -22,12 +34,13 @@ void ipu_tile_memory_init(ipu_tile_memory *memory, const ipu_chip_setup *setup,
     int64_t stride =
         ipu_mul_saturated(ipu_ceil_div(tile_bytes, IPU_CACHE_LINE) | 1, IPU_CACHE_LINE);
     int64_t tiles = setup->executable->target.tiles;
-    *memory = (ipu_tile_memory){
-        .chip = {.locate = locate},
-        .variables = setup->image->variables.items,
-        .tiles = tiles,
-        .tile_stride = stride,
-        .bytes = ipu_pages_map(setup->arena, ipu_mul_saturated(tiles, stride), IPU_PAGES_SPARSE)};
+    *memory =
+        (ipu_tile_memory){.chip = {.locate = locate},
+                          .variables = setup->image->variables.items,
+                          .tiles = tiles,
+                          .tile_stride = stride,
+                          .bytes = ipu_pages_map(setup->arena, ipu_mul_saturated(tiles, stride),
+                                                 page_use(setup, stride))};
 }
 
 void ipu_view_in_buffer(ipu_view *view, const int *storage_order) {
@@ -72,22 +85,72 @@ static void find_rows(rows *out_rows, const ipu_view *view, const int *storage_o
     }
 }
 
+/* Most pieces are short and miss the host's cache, so a batch is prefetched before it moves. */
+typedef struct batch {
+    char *buffer;
+    ipu_direction direction;
+    int count;
+    struct piece {
+        char *data;
+        size_t bytes;
+    } pieces[32];
+} batch;
+
+static void flush(batch *b) {
+    bool writes = b->direction == IPU_FROM_BUFFER;
+    for (const struct piece *p = b->pieces; p < b->pieces + b->count; p++) {
+        memcpy(writes ? p->data : b->buffer, writes ? b->buffer : p->data, p->bytes);
+        b->buffer += p->bytes;
+    }
+    b->count = 0;
+}
+
+static void add_consecutive(const ipu_tile_memory *memory, const ipu_variable *variable,
+                            int64_t begin, int64_t end, int64_t element_bytes, batch *b) {
+    while (begin < end) {
+        ipu_tile_interval where = ipu_variable_locate(variable, memory->tiles, begin);
+        char *data = ipu_tile_address(memory, where.tile,
+                                      where.address + (begin - where.begin) * element_bytes);
+        size_t bytes = (size_t)((ipu_min(end, where.end) - begin) * element_bytes);
+        __builtin_prefetch(data);
+        __builtin_prefetch(data + bytes - 1);
+        b->pieces[b->count++] = (struct piece){data, bytes};
+        if (b->count == IPU_COUNT_OF(b->pieces)) {
+            flush(b);
+        }
+        begin = where.end;
+    }
+}
+
+static bool next_row(rows *walk, int64_t *index) {
+    for (int d = 0; d < walk->outer_rank; d++) {
+        if (++index[d] < walk->counts[d]) {
+            walk->run.offset += walk->strides[d];
+            return true;
+        }
+        walk->run.offset -= (walk->counts[d] - 1) * walk->strides[d];
+        index[d] = 0;
+    }
+    return false;
+}
+
 void ipu_tile_exchange(ipu_tile_memory *memory, const ipu_view *view, const int *storage_order,
                        char *buffer, ipu_direction direction) {
     int64_t element_bytes = (int64_t)ipu_dtype_size(view->dtype);
     rows walk;
     find_rows(&walk, view, storage_order);
     int64_t index[IPU_MAX_RANK] = {0};
-    for (;;) {
-        buffer = ipu_transfer_run(&memory->chip, walk.run, element_bytes, buffer, direction);
-        int d = 0;
-        for (; d < walk.outer_rank && ++index[d] == walk.counts[d]; d++) {
-            walk.run.offset -= (walk.counts[d] - 1) * walk.strides[d];
-            index[d] = 0;
+    batch pending;
+    pending.buffer = buffer;
+    pending.direction = direction;
+    pending.count = 0;
+    do {
+        if (walk.run.stride == 1) {
+            add_consecutive(memory, &memory->variables[view->variable], walk.run.offset,
+                            walk.run.offset + walk.run.count, element_bytes, &pending);
+        } else {
+            buffer = ipu_transfer_run(&memory->chip, walk.run, element_bytes, buffer, direction);
         }
-        if (d == walk.outer_rank) {
-            return;
-        }
-        walk.run.offset += walk.strides[d];
-    }
+    } while (next_row(&walk, index));
+    flush(&pending);
 }

@@ -309,7 +309,7 @@ ipu_chip *ipu_tiled_chip_create(const ipu_chip_setup *setup) {
             }
         }
     }
-    int64_t tile_bytes = ipu_max(target->tile_bytes, setup->image->memory.peak_bytes);
+    int64_t tile_bytes = setup->image->memory.peak_bytes;
     chip->annex_address =
         ipu_add_saturated(tile_bytes, IPU_TILE_ALIGNMENT - 1) & -IPU_TILE_ALIGNMENT;
     ipu_tile_memory_init(&chip->memory, setup, ipu_add_saturated(chip->annex_address, annex_bytes));

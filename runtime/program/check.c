@@ -368,8 +368,7 @@ static ipu_status check_images(checker *c, int32_t first, int32_t end) {
     c->receives = IPU_NEW_ARRAY(c->scratch, uint64_t, x->channels.count);
     for (c->ipu = first; c->ipu < end; c->ipu++) {
         c->image = c->ipu == IPU_HOST ? &x->host : &x->ipus.items[c->ipu];
-        c->bounds = (ipu_tile_bounds){x->target.tiles,
-                                      ipu_max(x->target.tile_bytes, c->image->memory.peak_bytes)};
+        c->bounds = (ipu_tile_bounds){x->target.tiles, c->image->memory.peak_bytes};
         if (check_image(c) != IPU_OK) {
             ipu_error_prefix(c->error, c->ipu == IPU_HOST ? "the host" : "IPU %d", c->ipu);
             return IPU_INVALID;

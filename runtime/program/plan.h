@@ -34,7 +34,7 @@ typedef struct ipu_plan {
     uint32_t resident; /* a bit for each operand whose boxes already lie on their vertices' tiles */
 } ipu_plan;
 
-/* The memory of one IPU. `tile_bytes` exceeds the target's where an overflow was allowed. */
+/* The memory of one IPU. `tile_bytes` is the image's peak, and all that the tiles executor maps. */
 typedef struct ipu_tile_bounds {
     int64_t tiles;
     int64_t tile_bytes;
