@@ -269,16 +269,18 @@ static void run(const matrix_case *test, bool is_dense, bool packs, int threads,
     ipu_primitive primitive = test->primitive;
     primitive.operands = views;
     ipu_kernel_call call = {.primitive = &primitive, .threads = threads};
-    for (int i = 0; i < primitive.operand_count; i++) {
+    views[0] = lay_out(test, 0, is_dense || test_random(random) % 3 == 0, random);
+    call.bases[0] = allocate(bytes_under(&views[0]));
+    for (int i = 1; i < primitive.operand_count; i++) {
         views[i] = lay_out(test, i, is_dense || test_random(random) % 3 == 0, random);
         call.bases[i] = allocate(bytes_under(&views[i]));
         int64_t position[IPU_MAX_RANK] = {0};
-        for (bool more = i > 0; more; more = matrix_next_position(&views[i].shape, position)) {
+        do {
             ipu_element_set_double(views[i].dtype, call.bases[i], index_in(&views[i], position),
                                    matrix_case_value(test, i, position));
-        }
+        } while (matrix_next_position(&views[i].shape, position));
     }
-    void *packed = packs ? pack_weights(&call) : NULL;
+    void *packed = packs && call.bases[2] ? pack_weights(&call) : NULL;
     call.packed = packed;
     call.scratch = allocate(ipu_kernel_scratch_bytes(&primitive, threads));
     assert_ok(ipu_kernel_run(&call, &test_error));

@@ -94,8 +94,8 @@ static void add_windowed_rows(ipu_nest *nest) {
         read_axis(nest, &row->axis, d + 1, d + 1, nest->primitive->kind == IPU_CONV ? d : NONE);
         row->extent = view_of(nest, IPU_NEST_A)->shape.dims[d + 1];
         row->taps = window->size[d];
-        row->stride = window->stride[d];
-        row->dilation = window->dilation[d];
+        row->stride = row->axis.count > 1 ? window->stride[d] : 1;
+        row->dilation = row->taps > 1 ? window->dilation[d] : 1;
         row->pad_before = window->pad_before[d];
         keep_row_axis(nest);
     }

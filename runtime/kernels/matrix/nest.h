@@ -98,4 +98,11 @@ static inline ipu_interval ipu_row_axis_inside(const ipu_row_axis *row, int64_t 
     return (ipu_interval){begin, ipu_max(begin, end)};
 }
 
+/* The next aligned offset in scratch, past `count` elements placed at `offset`. */
+static inline int64_t ipu_scratch_after(int64_t offset, int64_t count, int64_t element_bytes) {
+    const int64_t alignment = 64;
+    int64_t end = ipu_add_saturated(offset, ipu_mul_saturated(count, element_bytes));
+    return ipu_add_saturated(end, alignment - 1) & -alignment;
+}
+
 #endif

@@ -6,6 +6,8 @@
 
 /* Enough rows to repay fetching a panel from memory, and few enough that their sums stay cached. */
 #define MAX_BAND_ROWS 256
+
+/* Bands shrink, though not past this, until the threads have equal shares. */
 #define MIN_BAND_ROWS 24
 
 /* A panel is multiplied in slices of depth. One slice and the next, which is being fetched, share
@@ -18,8 +20,8 @@
 /* A short band's slice is copied in pieces that stay in the first-level cache. */
 #define SHORT_SLICE_DEPTH 64
 
+/* In the unit of ipu_parallel_for. */
 #define MULTIPLY_ADDS_PER_COST 8
-#define ALIGNMENT 64
 
 /* One thread's scratch, as offsets in bytes; the row offsets come first. */
 typedef struct scratch_layout {
@@ -53,24 +55,21 @@ typedef struct band_work {
     const void *matrix; /* of `b`, packed or not */
 } band_work;
 
-static int64_t place_after(int64_t offset, int64_t count, int64_t element_bytes) {
-    int64_t bytes = ipu_mul_saturated(count, element_bytes);
-    return ipu_add_saturated(ipu_add_saturated(offset, bytes), ALIGNMENT - 1) & -ALIGNMENT;
-}
-
 static scratch_layout lay_out_scratch(const ipu_multiplier *multiplier, int64_t depth, int64_t rows,
                                       int64_t staged_elements) {
     int64_t bytes = ipu_element_bytes(multiplier->dtype);
     int64_t width = multiplier->lanes * multiplier->panel_vectors;
     scratch_layout layout;
-    layout.depth_offsets = place_after(0, rows, sizeof(int64_t));
-    layout.sums = place_after(layout.depth_offsets, depth, sizeof(int64_t));
-    layout.narrowed_sums = place_after(layout.sums, rows * width, bytes);
-    layout.slice =
-        place_after(layout.narrowed_sums, multiplier->dtype == IPU_INT64 ? rows * width : 0, bytes);
-    layout.staging = place_after(layout.slice, ipu_min(depth, MAX_SLICE_DEPTH) * width, bytes);
+    layout.depth_offsets = ipu_scratch_after(0, rows, sizeof(int64_t));
+    layout.sums = ipu_scratch_after(layout.depth_offsets, depth, sizeof(int64_t));
+    layout.narrowed_sums = ipu_scratch_after(layout.sums, rows * width, bytes);
+    layout.slice = ipu_scratch_after(layout.narrowed_sums,
+                                     multiplier->dtype == IPU_INT64 ? rows * width : 0, bytes);
+    layout.staging =
+        ipu_scratch_after(layout.slice, ipu_min(depth, MAX_SLICE_DEPTH) * width, bytes);
     /* `multiply_across` reads up to a panel past the copy. */
-    layout.bytes = place_after(layout.staging, ipu_add_saturated(staged_elements, width), bytes);
+    layout.bytes =
+        ipu_scratch_after(layout.staging, ipu_add_saturated(staged_elements, width), bytes);
     return layout;
 }
 

@@ -6,8 +6,6 @@
 /* A line is cut into pieces of about this many results, which then stay in the cache. */
 #define PIECE_RESULTS 16384
 
-#define ALIGNMENT 64
-
 typedef struct sweep_job {
     const ipu_nest *nest;
     const ipu_kernel_call *call;
@@ -22,16 +20,12 @@ typedef struct sweep_job {
     ipu_epilogue epilogue;
 } sweep_job;
 
-static int64_t aligned_bytes(int64_t count, int64_t element_bytes) {
-    return ipu_add_saturated(ipu_mul_saturated(count, element_bytes), ALIGNMENT - 1) & -ALIGNMENT;
-}
-
 /* In the output of either primitive, the columns follow the spatial dimensions. */
 static int64_t results_bytes(const ipu_primitive *primitive) {
     const ipu_view *out = &primitive->operands[IPU_NEST_OUT];
     int64_t columns = out->shape.dims[primitive->window.rank + 1];
-    return aligned_bytes(ipu_min(ipu_view_count(out), ipu_max(PIECE_RESULTS, columns)),
-                         sizeof(int64_t));
+    return ipu_scratch_after(0, ipu_min(ipu_view_count(out), ipu_max(PIECE_RESULTS, columns)),
+                             sizeof(int64_t));
 }
 
 /* A thread holds a piece's results, then a list of taps. */
@@ -41,7 +35,7 @@ static int64_t thread_bytes(const ipu_primitive *primitive) {
     for (int d = 0; d < primitive->window.rank; d++) {
         taps *= ipu_min(primitive->window.size[d], in->dims[d + 1]);
     }
-    return ipu_add_saturated(results_bytes(primitive), aligned_bytes(taps, sizeof(ipu_tap)));
+    return ipu_scratch_after(results_bytes(primitive), taps, sizeof(ipu_tap));
 }
 
 /* Weights that came unpacked follow the threads' shares. */
@@ -53,7 +47,7 @@ size_t ipu_sweep_scratch_bytes(const ipu_primitive *primitive, int threads) {
     const ipu_view *weights = &primitive->operands[IPU_NEST_B];
     const int64_t *dims = weights->shape.dims;
     int64_t count = ipu_view_count(weights) / dims[primitive->window.rank + 1];
-    return ipu_add_saturated(bytes, aligned_bytes(count, ipu_element_bytes(weights->dtype)));
+    return ipu_scratch_after(bytes, count, ipu_element_bytes(weights->dtype));
 }
 
 ipu_panels ipu_sweep_panels(const ipu_nest *nest) {
@@ -202,11 +196,12 @@ void ipu_sweep_run(const ipu_nest *nest, const ipu_kernel_call *call) {
     sweep_job job;
     job.nest = nest;
     job.call = call;
-    job.stencil = (ipu_stencil){.kind = kind,
-                                .dtype = nest->dtype,
-                                .a = {NULL, line->stride * line->axis.strides[IPU_NEST_A],
-                                      nest->columns.strides[IPU_NEST_A]},
-                                .columns = columns};
+    job.stencil =
+        (ipu_stencil){.kind = kind,
+                      .dtype = nest->dtype,
+                      .a = {NULL, ipu_mul_saturated(line->stride, line->axis.strides[IPU_NEST_A]),
+                            nest->columns.strides[IPU_NEST_A]},
+                      .columns = columns};
     job.pieces = ipu_ceil_div(line->axis.count, ipu_max(PIECE_RESULTS / columns, 1));
     job.piece_rows = ipu_ceil_div(line->axis.count, job.pieces);
     job.results_bytes = results_bytes(call->primitive);
