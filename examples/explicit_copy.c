@@ -33,20 +33,19 @@ static int host_main(int argc, char **argv) {
                   ipu_session_prepare(session, &error);
     ipu_builder_destroy(builder);
 
+    int32_t total = 0;
     for (int32_t number = 1; number <= 4 && !failed; number++) {
-        int32_t total = 0;
         ipu_input input = {"numbers", IPU_INT32, &number, 1};
         ipu_output output = {"totals", IPU_INT32, &total, 1};
         failed = ipu_session_run(session, &input, 1, &output, 1, &error);
-        if (!failed) {
-            printf("the squares up to %d add up to %d\n", number, total);
-        }
     }
     if (failed) {
         fprintf(stderr, "%s: %s\n", argv[0], error.message);
+    } else {
+        printf("1 + 4 + 9 + 16 = %d\n", total);
     }
     ipu_session_destroy(session);
-    return failed;
+    return failed || total != 30;
 }
 
 int main(int argc, char **argv) {

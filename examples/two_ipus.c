@@ -32,6 +32,7 @@ static int host_main(int argc, char **argv) {
         fprintf(stderr, "%s: %s\n", argv[0], error.message);
     } else {
         printf("y = %g %g %g\n", result[0], result[1], result[2]);
+        failed = result[0] != 4.5F || result[1] != 6 || result[2] != 0;
     }
     ipu_session_destroy(session);
     ipu_builder_destroy(builder);

@@ -11,9 +11,9 @@ static const struct {
     ipu_rewrite *rewrite; /* NULL for a pattern that a later pass looks after */
     bool is_opt_in;       /* in the level "all", but not in "default" */
 } patterns[IPU_PATTERN_COUNT] = {
+    [IPU_PATTERN_PRE_UNI_REPL] = {"PreUniRepl", ipu_rewrite_pre_uni_repl},
     [IPU_PATTERN_OP_TO_IDENTITY] = {"OpToIdentity", ipu_rewrite_op_to_identity},
     [IPU_PATTERN_SUM_TO_ADD] = {"SumToAdd", ipu_rewrite_sum_to_add},
-    [IPU_PATTERN_PRE_UNI_REPL] = {"PreUniRepl", ipu_rewrite_pre_uni_repl},
     [IPU_PATTERN_POST_N_REPL] = {"PostNRepl", ipu_rewrite_post_n_repl},
     [IPU_PATTERN_INPLACE] = {"InPlace"},
 };

@@ -7,9 +7,9 @@
 /* A new pattern is an entry here and a line in the table of patterns.c. They sweep the
  * graph one after another, in this order. */
 typedef enum ipu_pattern {
+    IPU_PATTERN_PRE_UNI_REPL,
     IPU_PATTERN_OP_TO_IDENTITY,
     IPU_PATTERN_SUM_TO_ADD,
-    IPU_PATTERN_PRE_UNI_REPL,
     IPU_PATTERN_POST_N_REPL,
     IPU_PATTERN_INPLACE,
     IPU_PATTERN_COUNT

@@ -33,8 +33,8 @@ static void remembers_the_first_error(void **state) {
     assert_rejected(IPU_INVALID, "no tensor named 'pixel'");
     assert_int_equal(ipu_builder_node_count(builder), 0);
 
-    OP("Rleu", NULL, x);
-    assert_rejected(IPU_UNSUPPORTED, "did you mean 'Relu'?");
+    OP("Sigmod", NULL, x);
+    assert_rejected(IPU_UNSUPPORTED, "did you mean 'Sigmoid'?");
     OP("IpuCopy", NULL, x);
     assert_rejected(IPU_UNSUPPORTED, "IpuCopy");
     input("huge", IPU_SHAPE(INT64_MAX, 2));
