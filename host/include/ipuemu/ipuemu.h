@@ -1,4 +1,4 @@
-/* ipuemu: an emulator of Graphcore IPUs. This header includes all the others.
+/* ipuemu: an emulator of Graphcore IPUs. This header includes all that need no MPI.
  *
  *     #include <stdio.h>
  *     #include <ipuemu/ipuemu.h>
