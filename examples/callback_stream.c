@@ -23,6 +23,7 @@ typedef struct ring {
 typedef struct streams {
     ring x;
     ring y;
+    int right_values;
 } streams;
 
 static ipu_status next_input(void *context, const char *name, bool prefetch, ipu_input *out_unit,
@@ -59,9 +60,13 @@ static ipu_status next_output(void *context, const char *name, ipu_output *out_u
 static ipu_status output_done(void *context, const char *name, ipu_error *error) {
     (void)name;
     (void)error;
-    ring *y = &((streams *)context)->y;
-    const float *values = y->slots[y->completed % SLOTS];
-    printf("batch %d: %g %g %g %g\n", y->completed++, values[0], values[1], values[2], values[3]);
+    streams *state = context;
+    int batch = state->y.completed++;
+    const float *values = state->y.slots[batch % SLOTS];
+    printf("batch %d: %g %g %g %g\n", batch, values[0], values[1], values[2], values[3]);
+    for (int i = 0; i < WIDTH; i++) {
+        state->right_values += values[i] == (float)(2 * (batch + i) * (batch + i));
+    }
     return IPU_OK;
 }
 
@@ -98,7 +103,7 @@ static int host_main(int argc, char **argv) {
     }
     ipu_session_destroy(session);
     ipu_builder_destroy(builder);
-    return (int)error.status;
+    return state.right_values != BATCHES * WIDTH;
 }
 
 int main(int argc, char **argv) {
