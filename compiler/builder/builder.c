@@ -52,11 +52,10 @@ void ipu_builder_destroy(ipu_builder *builder) {
 }
 
 ipu_builder *ipu_builder_subgraph(ipu_builder *builder, const char *name) {
-    /* After a failure the builder stands in for its subgraph, and ignores what is added. */
-    IPU_BUILDER_CHANGE(builder, builder);
+    IPU_BUILDER_CHANGE(builder, NULL);
     if (ipu_graph_depth(builder->graph) >= IPU_MAX_NESTING) {
         (void)ipu_builder_reject(builder, "subgraphs may nest at most %d deep", IPU_MAX_NESTING);
-        return builder;
+        return NULL;
     }
     ipu_model *model = &builder->draft->model;
     ipu_graph *graph =

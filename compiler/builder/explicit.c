@@ -18,7 +18,8 @@ static int32_t ipu_of_result(const ipu_node *call, const ipu_tensor *result) {
         const ipu_graph *callee = attribute->graph;
         for (size_t i = 0; callee && i < callee->outputs.count && i < call->outputs.count; i++) {
             if (call->outputs.items[i] == result) {
-                return ipu_known_ipu(callee->outputs.items[i]);
+                const ipu_tensor *inner = callee->outputs.items[i];
+                return inner->is_capture ? IPU_NONE : ipu_known_ipu(inner);
             }
         }
     }

@@ -29,9 +29,10 @@ const ipu_node *ipu_order_nodes(ipu_model *model, ipu_arena *arena, ipu_node *co
     int64_t done = ++model->last_visit;
     IPU_VEC(walk_step) stack = {0};
     for (size_t next_root = 0; next_root < root_count || stack.count > 0;) {
+        bool is_at_root = stack.count == 0;
         ipu_node *node =
-            stack.count ? next_awaited(ipu_vec_last(&stack), is_settled) : roots[next_root++];
-        if (!node) {
+            is_at_root ? roots[next_root++] : next_awaited(ipu_vec_last(&stack), is_settled);
+        if (!is_at_root && !node) {
             node = stack.items[--stack.count].node;
             node->visit = done;
             ipu_vec_push(arena, out_nodes, node);

@@ -77,10 +77,10 @@ ipu_status ipu_pass_copies(ipu_compilation *compilation, ipu_arena *scratch, ipu
     }
     size_t node_count = graph->nodes.count;
     copier c = {model, scratch, ipu_op_find(IPU_GRAPHCORE_DOMAIN, "IpuCopy")};
-    if (compilation->options.pipeline) {
-        c.chains = IPU_NEW_ARRAY(scratch, ipu_tensors, model->tensor_count);
-        c.stage_ipus = IPU_NEW_ARRAY(scratch, int32_t, node_count);
-        IPU_FOR_EACH (node, &graph->nodes) {
+    c.chains = IPU_NEW_ARRAY(scratch, ipu_tensors, model->tensor_count);
+    c.stage_ipus = IPU_NEW_ARRAY(scratch, int32_t, node_count);
+    IPU_FOR_EACH (node, &graph->nodes) {
+        if ((*node)->stage != IPU_UNPLACED) {
             c.stage_ipus[(*node)->stage] = (*node)->ipu;
         }
     }

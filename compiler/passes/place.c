@@ -3,7 +3,6 @@
 #include "compiler/graph/print.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/place_auto.h"
-#include "runtime/base/number.h"
 
 /* NULL if there is none. */
 static const ipu_node *first_node(const ipu_graph *graph, bool is_placed) {
@@ -37,34 +36,6 @@ static void forget_placement(ipu_graph *graph, bool in_subgraphs_only) {
     }
 }
 
-/* A node that has no IPU follows the highest among its producers. Failing that it precedes the
- * lowest among its consumers, and failing that it is on 0. */
-static void place_the_rest(ipu_graph *graph) {
-    IPU_FOR_EACH (each, &graph->nodes) {
-        ipu_node *node = *each;
-        int64_t highest = IPU_UNPLACED;
-        IPU_FOR_EACH (input, &node->inputs) {
-            if (*input && (*input)->producer) {
-                highest = ipu_max(highest, (*input)->producer->ipu);
-            }
-        }
-        node->ipu = node->ipu == IPU_UNPLACED ? (int32_t)highest : node->ipu;
-    }
-    for (size_t i = graph->nodes.count; i-- > 0;) {
-        ipu_node *node = graph->nodes.items[i];
-        if (node->ipu != IPU_UNPLACED) {
-            continue;
-        }
-        int64_t lowest = INT32_MAX;
-        IPU_FOR_EACH (output, &node->outputs) {
-            for (size_t c = 0; *output && c < (*output)->consumers.count; c++) {
-                lowest = ipu_min(lowest, (*output)->consumers.items[c]->ipu);
-            }
-        }
-        node->ipu = lowest == INT32_MAX ? 0 : (int32_t)lowest;
-    }
-}
-
 static ipu_status check_annotations(const ipu_graph *graph, ipu_placement mode, ipu_error *error) {
     const ipu_node *placed = first_node(graph, true);
     const ipu_node *unplaced = first_node(graph, false);
@@ -87,9 +58,7 @@ ipu_status ipu_pass_place(ipu_compilation *compilation, ipu_arena *scratch, ipu_
     (void)scratch;
     ipu_graph *graph = compilation->model->main;
     ipu_placement mode = placement_mode(compilation);
-    if (compilation->options.placement_file) {
-        mode = IPU_PLACEMENT_MANUAL;
-    } else if (mode != IPU_PLACEMENT_OFF) {
+    if (mode != IPU_PLACEMENT_OFF) {
         IPU_TRY(check_annotations(graph, mode, error));
     }
     if (!compilation->model->is_explicit) {
@@ -98,7 +67,9 @@ ipu_status ipu_pass_place(ipu_compilation *compilation, ipu_arena *scratch, ipu_
     if (mode == IPU_PLACEMENT_AUTO && compilation->ipu_count > 1 && graph->nodes.count > 0) {
         return ipu_place_automatically(compilation, error);
     }
-    place_the_rest(graph);
+    for (size_t i = 0; mode != IPU_PLACEMENT_MANUAL && i < graph->nodes.count; i++) {
+        graph->nodes.items[i]->ipu = 0;
+    }
     return IPU_OK;
 }
 

@@ -90,6 +90,34 @@ static ipu_status place_named(const ipu_graph *graph, const ipu_map *index, cons
     return IPU_OK;
 }
 
+/* A node that the file leaves out follows the highest among its producers. Failing that it precedes
+ * the lowest among its consumers, and failing that it is on 0. */
+static void place_the_rest(const ipu_graph *graph) {
+    IPU_FOR_EACH (each, &graph->nodes) {
+        ipu_node *node = *each;
+        int64_t highest = IPU_UNPLACED;
+        IPU_FOR_EACH (input, &node->inputs) {
+            if (*input && (*input)->producer) {
+                highest = ipu_max(highest, (*input)->producer->ipu);
+            }
+        }
+        node->ipu = node->ipu == IPU_UNPLACED ? (int32_t)highest : node->ipu;
+    }
+    for (size_t i = graph->nodes.count; i-- > 0;) {
+        ipu_node *node = graph->nodes.items[i];
+        if (node->ipu != IPU_UNPLACED) {
+            continue;
+        }
+        int64_t lowest = INT32_MAX;
+        IPU_FOR_EACH (output, &node->outputs) {
+            for (size_t c = 0; *output && c < (*output)->consumers.count; c++) {
+                lowest = ipu_min(lowest, (*output)->consumers.items[c]->ipu);
+            }
+        }
+        node->ipu = lowest == INT32_MAX ? 0 : (int32_t)lowest;
+    }
+}
+
 ipu_status ipu_pass_annotate(ipu_compilation *compilation, ipu_arena *scratch, ipu_error *error) {
     const char *path = compilation->options.placement_file;
     if (!path) {
@@ -111,6 +139,7 @@ ipu_status ipu_pass_annotate(ipu_compilation *compilation, ipu_arena *scratch, i
             return error->status;
         }
     }
+    place_the_rest(graph);
     return IPU_OK;
 }
 

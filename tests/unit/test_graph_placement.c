@@ -148,6 +148,11 @@ static void reads_and_saves_placement_files(void **state) {
     assert_fails(compile_with_file(path, "{\"x\": 2}"), IPU_INVALID, "goes where it is read");
     assert_fails(compile_with_file(path, "{\"d\": 1.5}"), IPU_INVALID, "whole number");
     assert_fails(compile_with_file(path, "{\"d\": 1, \"d:0\": 2}"), IPU_INVALID, "both IPU 1 and");
+
+    /* A cut survives though a pattern removes the node that marks it. */
+    ipu_builder_output(builder, OP("Neg", "f", OP("Identity", "e", "d:0")));
+    assert_ok(compile_with_file(path, "{\"e\": 1}"));
+    assert_int_equal(tensor_named("f:0")->ipu, 1);
     unlink(path);
 }
 

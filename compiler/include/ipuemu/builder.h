@@ -133,7 +133,7 @@ IPU_API const char *ipu_builder_scope(const ipu_builder *builder); /* "outer/inn
 /* ---- Subgraphs, for If, Loop, Scan and Call ---- */
 
 /* A builder that belongs to `builder`, shares its error and needs no destroying. Its nodes may read
- * the tensors of the graphs around it. */
+ * the tensors of the graphs around it. After an error it is NULL, which every call accepts. */
 IPU_API ipu_builder *ipu_builder_subgraph(ipu_builder *builder, const char *name);
 
 /* From here on the subgraph cannot change, but other nodes may use it too. */
