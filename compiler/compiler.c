@@ -28,6 +28,7 @@ static const struct {
     {"homes", ipu_pass_homes},
     {"copies", ipu_pass_copies},
     {"merge-copies", ipu_pass_merge_copies},
+    {"inplace", ipu_pass_inplace},
     {"schedule", ipu_pass_schedule},
 };
 

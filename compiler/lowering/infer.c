@@ -7,6 +7,7 @@
 typedef struct inference {
     ipu_model *model;
     ipu_node *node;
+    ipu_view view; /* what find_view gives, or absent */
 } inference;
 
 static const ipu_storage *storage_of(ipu_lowering *l, ipu_arena *home, ipu_value constant,
@@ -35,8 +36,7 @@ static void record(ipu_lowering *l, ipu_arena *home, ipu_tensor *tensor) {
                           : NULL;
 }
 
-static void infer(ipu_lowering *l, void *context) {
-    const inference *task = context;
+static void lower_alone(ipu_lowering *l, const inference *task) {
     l->walk->ignores_placement = true;
     ipu_find_updates(l, &task->node, 1);
     IPU_FOR_EACH (input, &task->node->inputs) {
@@ -49,6 +49,11 @@ static void infer(ipu_lowering *l, void *context) {
         }
     }
     ipu_walk_node(l, task->node);
+}
+
+static void infer(ipu_lowering *l, void *context) {
+    const inference *task = context;
+    lower_alone(l, task);
     l->walk->node = task->node;
     IPU_FOR_EACH (output, &task->node->outputs) {
         if (*output) {
@@ -64,6 +69,26 @@ ipu_status ipu_node_infer(ipu_model *model, ipu_node *node, ipu_tensor **out_nee
         ipu_walk_run(scratch, model, infer, &(inference){model, node}, out_needed, error);
     ipu_arena_release(scratch);
     return status;
+}
+
+static void find_view(ipu_lowering *l, void *context) {
+    inference *task = context;
+    ipu_value input = ipu_walk_declare(l, task->node->inputs.items[0]);
+    lower_alone(l, task);
+    ipu_value output = ipu_walk_value(l, task->node->outputs.items[0]);
+    if (output.variable == input.variable) {
+        task->view = output;
+    }
+}
+
+bool ipu_node_as_view(ipu_model *model, ipu_node *node, ipu_view *out_view) {
+    ipu_arena *scratch = ipu_arena_child(&model->arena);
+    inference task = {model, node};
+    ipu_error unused;
+    ipu_walk_run(scratch, model, find_view, &task, NULL, &unused);
+    ipu_arena_release(scratch);
+    *out_view = task.view;
+    return ipu_is_present(task.view);
 }
 
 const void *ipu_tensor_elements(ipu_arena *arena, const ipu_tensor *tensor) {

@@ -14,6 +14,10 @@
 ipu_status ipu_node_infer(ipu_model *model, ipu_node *node, ipu_tensor **out_needed,
                           ipu_error *error);
 
+/* Whether an inferred node's first output is a strided view of its first input, were that
+ * row-major. */
+bool ipu_node_as_view(ipu_model *model, ipu_node *node, ipu_view *out_view);
+
 /* The elements of a tensor that has `storage`, row-major and perhaps unaligned. */
 const void *ipu_tensor_elements(ipu_arena *arena, const ipu_tensor *tensor);
 

@@ -20,6 +20,7 @@ ipu_pass ipu_pass_stages;
 ipu_pass ipu_pass_homes;
 ipu_pass ipu_pass_copies;
 ipu_pass ipu_pass_merge_copies;
+ipu_pass ipu_pass_inplace;
 ipu_pass ipu_pass_schedule;
 
 /* PopART checks IPU numbers only when the device is prepared, and so do we. */
