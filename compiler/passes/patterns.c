@@ -15,6 +15,9 @@ static const struct {
     [IPU_PATTERN_OP_TO_IDENTITY] = {"OpToIdentity", ipu_rewrite_op_to_identity},
     [IPU_PATTERN_SUM_TO_ADD] = {"SumToAdd", ipu_rewrite_sum_to_add},
     [IPU_PATTERN_POST_N_REPL] = {"PostNRepl", ipu_rewrite_post_n_repl},
+    [IPU_PATTERN_FOLD_AFFINE] = {"FoldAffine", ipu_rewrite_fold_affine},
+    [IPU_PATTERN_GELU] = {"FindGelu", ipu_rewrite_gelu},
+    [IPU_PATTERN_NORM] = {"FindNorm", ipu_rewrite_norm},
     [IPU_PATTERN_INPLACE] = {"InPlace"},
 };
 

@@ -11,6 +11,9 @@ typedef enum ipu_pattern {
     IPU_PATTERN_OP_TO_IDENTITY,
     IPU_PATTERN_SUM_TO_ADD,
     IPU_PATTERN_POST_N_REPL,
+    IPU_PATTERN_FOLD_AFFINE,
+    IPU_PATTERN_GELU,
+    IPU_PATTERN_NORM,
     IPU_PATTERN_INPLACE,
     IPU_PATTERN_COUNT
 } ipu_pattern;
@@ -33,5 +36,10 @@ ipu_rewrite ipu_rewrite_op_to_identity;
 ipu_rewrite ipu_rewrite_sum_to_add;
 ipu_rewrite ipu_rewrite_pre_uni_repl;
 ipu_rewrite ipu_rewrite_post_n_repl;
+
+/* These change rounding. */
+ipu_rewrite ipu_rewrite_fold_affine; /* fold_affine.c */
+ipu_rewrite ipu_rewrite_gelu;        /* find_gelu.c */
+ipu_rewrite ipu_rewrite_norm;        /* find_norm.c */
 
 #endif
