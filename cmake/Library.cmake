@@ -12,9 +12,16 @@ foreach(schema ${schemas})
 endforeach()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS runtime/*.c compiler/*.c ipu_node/*.c host/*.c)
+file(GLOB_RECURSE headers CONFIGURE_DEPENDS runtime/*.h compiler/*.h ipu_node/*.h host/*.h)
+add_custom_command(OUTPUT ${generated_dir}/build_name.c DEPENDS ${sources} ${headers} ${schemas}
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DVERSION=${PROJECT_VERSION}
+          -DOUTPUT=${generated_dir}/build_name.c -P ${PROJECT_SOURCE_DIR}/cmake/BuildName.cmake
+  VERBATIM)
+list(APPEND generated_sources ${generated_dir}/build_name.c)
 list(FILTER sources EXCLUDE REGEX "/ipu_node/program/|/host/python/|\\.simd\\.c$")
 set(public_include_dirs ${PROJECT_SOURCE_DIR}/runtime/include
-    ${PROJECT_SOURCE_DIR}/compiler/include ${PROJECT_SOURCE_DIR}/host/include)
+    ${PROJECT_SOURCE_DIR}/compiler/include ${PROJECT_SOURCE_DIR}/ipu_node/include
+    ${PROJECT_SOURCE_DIR}/host/include)
 
 add_library(ipuemu_private INTERFACE)
 target_include_directories(ipuemu_private INTERFACE ${PROJECT_SOURCE_DIR} ${public_include_dirs})

@@ -1,0 +1,20 @@
+/* An IPU's share of its machine's cores. */
+#ifndef IPU_NODE_CORES_H
+#define IPU_NODE_CORES_H
+
+#include <sched.h>
+
+typedef struct ipu_core_share {
+    cpu_set_t processors;
+    int threads;
+} ipu_core_share;
+
+/* Divides the cores among `allowed` evenly between `count` IPUs, neighbours together, and returns
+ * the share of number `index`. `threads` is 0 for one on each core. A share too small for its
+ * threads is given all the processors instead, which leaves the balancing to the kernel. */
+ipu_core_share ipu_cores_share(const cpu_set_t *allowed, int index, int count, int threads);
+
+/* Binds the calling thread and its OpenMP team. */
+void ipu_cores_bind(const ipu_core_share *share);
+
+#endif

@@ -1,0 +1,121 @@
+#include "ipu_node/rank.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include <ipuemu/node.h>
+
+#include "ipu_node/crash.h"
+#include "ipu_node/serve.h"
+#include "runtime/base/arena.h"
+
+/* Set by a rank, so that its children, which inherit the launcher's variables, do not take
+ * themselves for ranks too. */
+#define JOINED_VARIABLE "IPUEMU_INSIDE_RANK"
+
+static bool has_started_mpi;
+
+static long number_in(const char *variable) {
+    const char *text = getenv(variable);
+    return text ? strtol(text, NULL, 10) : 0;
+}
+
+bool ipu_rank_is_launched(void) {
+    bool is_under_srun = getenv("PMIX_RANK") || getenv("PMI_RANK");
+    long size = getenv("OMPI_COMM_WORLD_SIZE") ? number_in("OMPI_COMM_WORLD_SIZE")
+                : is_under_srun                ? number_in("SLURM_STEP_NUM_TASKS")
+                                               : 0;
+    return size > 1 && !getenv(JOINED_VARIABLE);
+}
+
+static void start_mpi(void) {
+    int is_started = 0;
+    MPI_Initialized(&is_started);
+    if (is_started) {
+        return;
+    }
+    /* Otherwise ranks that outnumber the cores spin through MPI's own start. */
+    setenv("OMPI_MCA_mpi_yield_when_idle", "1", 0);
+    if (getenv("OMPI_COMM_WORLD_SIZE") &&
+        number_in("OMPI_COMM_WORLD_LOCAL_SIZE") == number_in("OMPI_COMM_WORLD_SIZE")) {
+        setenv("OMPI_MCA_pml", "ob1", 0); /* one machine: skip the search for fast networks */
+    }
+    setenv(JOINED_VARIABLE, "1", 1);
+    int level = 0;
+    MPI_Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, &level);
+    has_started_mpi = true;
+}
+
+static void end_mpi(void) {
+    if (has_started_mpi) {
+        has_started_mpi = false;
+        MPI_Finalize();
+    }
+}
+
+ipu_status ipu_rank_join(MPI_Comm communicator, ipu_mpi **out_mpi, ipu_error *error) {
+    IPU_CATCH_EXHAUSTION(return ipu_fail_memory(error));
+    if (communicator == MPI_COMM_NULL) {
+        start_mpi();
+        communicator = MPI_COMM_WORLD;
+    }
+    int rank = 0;
+    MPI_Comm_rank(communicator, &rank);
+    ipu_status status = ipu_mpi_open(communicator, ipu_build_name, out_mpi, error);
+    if (status != IPU_OK) {
+        end_mpi();
+    }
+    return status != IPU_OK && rank != IPU_HOST_RANK ? IPU_OK : status;
+}
+
+ipu_status ipu_rank_leave(ipu_mpi *mpi, ipu_error *error) {
+    IPU_TRY(ipu_mpi_close(mpi, error));
+    end_mpi();
+    return IPU_OK;
+}
+
+void ipu_rank_abort(int exit_code) {
+    fflush(NULL);
+    MPI_Abort(MPI_COMM_WORLD, exit_code);
+    _exit(exit_code);
+}
+
+static void *work(void *mpi) {
+    ipu_serve(ipu_mpi_transport(mpi));
+    ipu_mpi_dismiss(mpi);
+    return NULL;
+}
+
+void ipu_rank_serve(ipu_mpi *mpi) {
+    ipu_error error;
+    pthread_t worker;
+    ipu_crash_watch(mpi);
+    bool has_worker = ipu_serve_start_thread(&worker, work, mpi, &error) == IPU_OK;
+    if (!has_worker) {
+        ipu_mpi_give_up(mpi, error.message);
+    }
+    ipu_mpi_carry(mpi);
+    if (has_worker) {
+        pthread_join(worker, NULL);
+    }
+    ipu_crash_unwatch();
+    ipu_rank_leave(mpi, NULL);
+}
+
+ipu_status ipu_node_serve(ipu_error *error) {
+    static const char usage[] =
+        "an IPU needs a host on rank 0, as in: mpirun -n 1 ./client : -n 3 ipuemu-node";
+    if (!ipu_rank_is_launched()) {
+        return ipu_fail(error, IPU_INVALID, "%s", usage);
+    }
+    ipu_mpi *mpi = NULL;
+    IPU_TRY(ipu_rank_join(MPI_COMM_NULL, &mpi, error));
+    if (mpi && ipu_mpi_transport(mpi)->rank == IPU_HOST_RANK) {
+        return ipu_fail(error, IPU_INVALID, "%s", usage);
+    }
+    if (mpi) {
+        ipu_rank_serve(mpi);
+    }
+    return IPU_OK;
+}

@@ -1,0 +1,295 @@
+#include "ipu_node/serve.h"
+
+#include <math.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "ipu_node/cores.h"
+#include "ipu_node/interpreter.h"
+
+typedef struct resident_job {
+    struct resident_job *next;
+    int64_t number;
+    ipu_arena arena;
+    ipu_interpreter interpreter;
+    ipu_core_share cores;
+    double timeout_seconds;
+    ipu_error load_error; /* the first, which is reported when the weights have all come */
+} resident_job;
+
+typedef struct node {
+    ipu_transport *transport;
+    ipu_arena arena;
+    ipu_codec *codec;
+    cpu_set_t allowed_processors;
+    ipu_core_share bound_cores;
+    resident_job *jobs;
+
+    resident_job *running;
+    bool is_called_off;
+    bool is_stopped;
+    ipu_packet_queue early_data;    /* from IPUs that started a run before this one did */
+    ipu_packet_queue late_commands; /* that came during a run */
+    ipu_error error;
+} node;
+
+static resident_job **find_job(node *self, int64_t number) {
+    resident_job **link = &self->jobs;
+    while (*link && (*link)->number != number) {
+        link = &(*link)->next;
+    }
+    return link;
+}
+
+static ipu_packet *next_packet(node *self, double wait_seconds) {
+    ipu_packet *packet = NULL;
+    self->transport->receive(self->transport, wait_seconds, &packet, NULL);
+    return packet;
+}
+
+/* ---- During a run ---- */
+
+static ipu_status take_packet(node *self, ipu_packet *packet, ipu_error *error) {
+    ipu_exchange *exchange = &self->running->interpreter.exchange;
+    if (packet->envelope.kind == IPU_PACKET_COMMAND) {
+        ipu_packet_push(&self->late_commands, packet);
+        return IPU_OK;
+    }
+    bool is_current = packet->envelope.epoch == exchange->epoch;
+    if (is_current && packet->envelope.kind != IPU_PACKET_ABORT) {
+        ipu_exchange_accept(exchange, packet);
+        return IPU_OK;
+    }
+    ipu_packet_destroy(packet);
+    self->is_called_off = is_current;
+    return is_current ? ipu_fail(error, IPU_FAULT, "the host called the run off") : IPU_OK;
+}
+
+static ipu_status poll_packets(void *context, ipu_error *error) {
+    ipu_packet *packet;
+    while ((packet = next_packet(context, 0))) {
+        IPU_TRY(take_packet(context, packet, error));
+    }
+    return IPU_OK;
+}
+
+static void tell_stalled(node *self, bool is_stalled) {
+    int64_t epoch = self->running->interpreter.exchange.epoch;
+    ipu_protocol_signal(self->transport, IPU_HOST_RANK,
+                        (ipu_envelope){IPU_PACKET_STALLED, 0, epoch, is_stalled});
+}
+
+/* A long wait is no fault, but the host must know of it to see when everyone is waiting. */
+static ipu_status await_packet(void *context, ipu_error *error) {
+    node *self = context;
+    ipu_packet *packet = next_packet(self, self->running->timeout_seconds / 2);
+    if (packet) {
+        return take_packet(self, packet, error);
+    }
+    tell_stalled(self, true);
+    IPU_TRY(take_packet(self, next_packet(self, INFINITY), error));
+    tell_stalled(self, false);
+    return IPU_OK;
+}
+
+/* ---- Commands ---- */
+
+static void bind_cores(node *self, const ipu_core_share *cores) {
+    ipu_core_share *bound = &self->bound_cores;
+    bool is_bound = CPU_EQUAL(&bound->processors, &cores->processors);
+    if (!is_bound || cores->threads > bound->threads) {
+        ipu_cores_bind(cores);
+        *bound = *cores;
+    }
+}
+
+/* The cores go to those IPUs of the job that run on the same processors as this one. */
+static ipu_core_share share_cores(const node *self, const ipu_executable *executable, int threads) {
+    const ipu_transport *transport = self->transport;
+    int index = 0;
+    int count = 0;
+    for (int32_t rank = 1; rank < ipu_rank_of(executable, executable->replicas, 0); rank++) {
+        if (!transport->shares_cores || transport->shares_cores[rank]) {
+            index += rank < transport->rank;
+            count++;
+        }
+    }
+    return ipu_cores_share(&self->allowed_processors, index, count, threads);
+}
+
+static void destroy_executable(void *executable) {
+    ipu_executable_destroy(executable);
+}
+
+static ipu_status load(node *self, int64_t number, const Ipuctl__Load *order, ipu_error *error) {
+    resident_job *job = calloc(1, sizeof *job);
+    if (!job) {
+        return ipu_fail_memory(error);
+    }
+    *job = (resident_job){self->jobs, number, .timeout_seconds = order->timeout_seconds};
+    self->jobs = job; /* whatever happens, the host will unload it */
+    if (!self->codec) {
+        self->codec = ipu_codec_create(&self->arena);
+    }
+    ipu_executable *executable = NULL;
+    IPU_TRY(ipu_executable_decode((ipu_bytes){order->executable.data, order->executable.len},
+                                  &executable, error));
+    ipu_arena_defer(&job->arena, destroy_executable, executable);
+    job->cores = share_cores(self, executable, order->threads);
+    bind_cores(self, &job->cores);
+    job->interpreter = (ipu_interpreter){
+        .exchange = {self->transport, executable, self->codec, .await = await_packet,
+                     .context = self},
+        .poll = poll_packets,
+        .arena = &job->arena,
+    };
+    return ipu_interpreter_init(&job->interpreter, order, job->cores.threads, error);
+}
+
+static ipu_status run(node *self, resident_job *job, int64_t epoch, const Ipuctl__Run *order,
+                      ipu_error *error) {
+    self->running = job;
+    job->interpreter.exchange.epoch = epoch;
+    bind_cores(self, &job->cores);
+    while (self->early_data.first) {
+        IPU_TRY(take_packet(self, ipu_packet_pop(&self->early_data), error));
+    }
+    return ipu_interpreter_run(&job->interpreter, order, error);
+}
+
+static void unload(resident_job **link) {
+    resident_job *job = *link;
+    if (job) {
+        *link = job->next;
+        ipu_arena_release(&job->arena);
+        free(job);
+    }
+}
+
+static ipu_status carry_out(node *self, const Ipuctl__Command *command, int64_t epoch) {
+    IPU_CATCH_EXHAUSTION(return ipu_fail_memory(&self->error));
+    resident_job *job = *find_job(self, command->job);
+    switch (command->action) {
+    case IPUCTL__COMMAND__ACTION__LOAD:
+        return load(self, command->job, command->load, &self->error);
+    case IPUCTL__COMMAND__ACTION__FINISH_LOADING:
+        return ipu_error_forward(&self->error, &job->load_error);
+    default:
+        return run(self, job, epoch, command->run, &self->error);
+    }
+}
+
+static bool try_report(node *self, int64_t epoch, ipu_status status, const resident_job *job,
+                       ipu_arena *scratch) {
+    IPU_CATCH_EXHAUSTION(return false);
+    Ipuctl__Report message = IPUCTL__REPORT__INIT;
+    if (status != IPU_OK && !self->is_called_off) {
+        message.status = (int32_t)status;
+        message.message = self->error.message;
+    } else if (job) {
+        message.counters = ipu_counters_to_message(scratch, &job->interpreter.recorder.counters);
+    }
+    ipu_protocol_send(self->transport, IPU_HOST_RANK, (ipu_envelope){IPU_PACKET_REPORT, 0, epoch},
+                      &message.base);
+    return true;
+}
+
+/* The host waits for this, so it must get through even when memory is short. */
+static void report(node *self, int64_t epoch, ipu_status status, const resident_job *job) {
+    ipu_arena scratch = {0};
+    while (!try_report(self, epoch, status, job, &scratch)) {
+        ipu_arena_release(&scratch);
+        status = ipu_fail_memory(&self->error);
+        usleep(10000);
+    }
+    ipu_arena_release(&scratch);
+    self->is_called_off = false;
+}
+
+static void obey(node *self, const ipu_packet *packet) {
+    int64_t epoch = packet->envelope.epoch;
+    Ipuctl__Command *command = ipuctl__command__unpack(NULL, packet->size, packet->payload);
+    if (!command) {
+        report(self, epoch, ipu_fail(&self->error, IPU_FAULT, "cannot read the host's command"),
+               NULL);
+        return;
+    }
+    if (command->action == IPUCTL__COMMAND__ACTION__STOP) {
+        self->is_stopped = true;
+    } else if (command->action == IPUCTL__COMMAND__ACTION__UNLOAD) {
+        unload(find_job(self, command->job));
+    } else {
+        ipu_status status = carry_out(self, command, epoch);
+        report(self, epoch, status, *find_job(self, command->job));
+    }
+    if (self->running) {
+        ipu_exchange_clear(&self->running->interpreter.exchange);
+        self->running = NULL;
+    }
+    ipuctl__command__free_unpacked(command, NULL);
+}
+
+static void load_piece(resident_job *job, const ipu_packet *packet) {
+    IPU_CATCH_EXHAUSTION((void)ipu_fail_memory(&job->load_error); return );
+    if (job->load_error.status == IPU_OK) {
+        ipu_interpreter_load(&job->interpreter, packet, &job->load_error);
+    }
+}
+
+static void dispatch(node *self, ipu_packet *packet) {
+    switch (packet->envelope.kind) {
+    case IPU_PACKET_COMMAND:
+        obey(self, packet);
+        break;
+    case IPU_PACKET_WEIGHTS:
+        load_piece(*find_job(self, packet->envelope.number), packet);
+        packet->envelope.kind = IPU_PACKET_CREDIT;
+        packet->size = 0;
+        self->transport->send(self->transport, packet);
+        return;
+    case IPU_PACKET_DATA:
+        ipu_packet_push(&self->early_data, packet);
+        return;
+    default:
+        break;
+    }
+    ipu_packet_destroy(packet);
+}
+
+void ipu_serve(ipu_transport *transport) {
+    node self = {.transport = transport};
+    sched_getaffinity(0, sizeof self.allowed_processors, &self.allowed_processors);
+    self.bound_cores = (ipu_core_share){self.allowed_processors, 1};
+    while (!self.is_stopped) {
+        ipu_packet *late = ipu_packet_pop(&self.late_commands);
+        dispatch(&self, late ? late : next_packet(&self, INFINITY));
+    }
+    while (self.jobs) {
+        unload(&self.jobs);
+    }
+    ipu_packet_discard_all(&self.early_data);
+    ipu_packet_discard_all(&self.late_commands);
+    ipu_arena_release(&self.arena);
+}
+
+ipu_status ipu_serve_start_thread(pthread_t *out_thread, void *(*body)(void *), void *argument,
+                                  ipu_error *error) {
+    static const int clients_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGCHLD, SIGALRM};
+    sigset_t blocked;
+    sigemptyset(&blocked);
+    for (size_t i = 0; i < IPU_COUNT_OF(clients_signals); i++) {
+        sigaddset(&blocked, clients_signals[i]);
+    }
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, 8 << 20);
+    sigset_t before;
+    pthread_sigmask(SIG_BLOCK, &blocked, &before);
+    int code = pthread_create(out_thread, &attributes, body, argument);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
+    return code == 0
+               ? IPU_OK
+               : ipu_fail(error, IPU_FAULT, "cannot start a thread for an IPU: %s", strerror(code));
+}
