@@ -4,6 +4,34 @@
 #include "compiler/ops/common.h"
 #include "compiler/ops/window.h"
 
+enum {
+    LARGEST_FOOTPRINT = 4096 /* in input pixels, all of which one tile must hold */
+};
+
+/* A sum or a maximum. Both are separable, so a large window goes one axis at a time. */
+static ipu_value pool(ipu_lowering *l, ipu_reduction reduction, ipu_value x,
+                      const ipu_sliding *sliding) {
+    const ipu_window *window = &sliding->window;
+    int64_t footprint = 1;
+    for (int d = 0; d < window->rank; d++) {
+        footprint = ipu_mul_saturated(footprint, ipu_window_span(window, d));
+    }
+    if (footprint <= LARGEST_FOOTPRINT) {
+        return ipu_pool(l, reduction, x, window, sliding->sizes);
+    }
+    for (int d = 0; d < window->rank; d++) {
+        ipu_window line = {window->rank, {1, 1, 1}, {1, 1, 1}, {1, 1, 1}};
+        line.size[d] = window->size[d];
+        line.stride[d] = window->stride[d];
+        line.dilation[d] = window->dilation[d];
+        line.pad_before[d] = window->pad_before[d];
+        ipu_shape shape = x.shape;
+        shape.dims[2 + d] = sliding->sizes[d];
+        x = ipu_pool(l, reduction, x, &line, shape.dims + 2);
+    }
+    return x;
+}
+
 /* How many taps of window `position` along dimension d fall in [low, high). */
 static int64_t taps_within(const ipu_window *window, int d, int64_t position, int64_t low,
                            int64_t high) {
@@ -37,7 +65,7 @@ static ipu_value tap_counts(ipu_lowering *l, const ipu_sliding *sliding, ipu_sha
 static void lower_average_pool(ipu_lowering *l, ipu_op *op) {
     ipu_value x = ipu_float_input(op, 0);
     ipu_sliding sliding = ipu_slide_over(op, x.shape, NULL);
-    ipu_value sums = ipu_pool(l, IPU_REDUCTION_SUM, x, &sliding.window, sliding.sizes);
+    ipu_value sums = pool(l, IPU_REDUCTION_SUM, x, &sliding);
     ipu_value counts =
         tap_counts(l, &sliding, x.shape, ipu_attribute_flag(op, "count_include_pad", false));
     op->outputs[0] = ipu_cast(l, ipu_div(l, sums, ipu_cast(l, counts, sums.dtype)), x.dtype);
@@ -70,7 +98,7 @@ static ipu_value maximum_indices(ipu_lowering *l, ipu_value x, const ipu_sliding
 static void lower_max_pool(ipu_lowering *l, ipu_op *op) {
     ipu_value x = op->inputs[0];
     ipu_sliding sliding = ipu_slide_over(op, x.shape, NULL);
-    op->outputs[0] = ipu_pool(l, IPU_REDUCTION_MAX, x, &sliding.window, sliding.sizes);
+    op->outputs[0] = pool(l, IPU_REDUCTION_MAX, x, &sliding);
     if (ipu_wants_output(op, 1)) {
         op->outputs[1] =
             maximum_indices(l, x, &sliding, ipu_attribute_flag(op, "storage_order", false));
@@ -91,8 +119,7 @@ static void lower_lp_pool(ipu_lowering *l, ipu_op *op) {
     ipu_value x = ipu_float_input(op, 0);
     int64_t p = ipu_attribute_size(op, "p", 2);
     ipu_sliding sliding = ipu_slide_over(op, x.shape, NULL);
-    ipu_value sums =
-        ipu_pool(l, IPU_REDUCTION_SUM, power_of_size(l, x, p), &sliding.window, sliding.sizes);
+    ipu_value sums = pool(l, IPU_REDUCTION_SUM, power_of_size(l, x, p), &sliding);
     op->outputs[0] = ipu_cast(l, root(l, sums, p), x.dtype);
 }
 

@@ -189,6 +189,8 @@ def pooling():
         yield Case(op, 7, x, kernel_shape=[2, 3], strides=[2, 2], auto_pad=auto_pad)
     yield Case("MaxPool", 12, normal(1, 2, 4, 5, 6), kernel_shape=[2, 3, 2], outputs=2)
     yield Case("MaxPool", 12, integers(-99, 0, 1, 2, 9, dtype=np.int8), kernel_shape=[3])
+    options = {"kernel_shape": [70, 90], "strides": [9, 20], "pads": [5, 0, 0, 30]}
+    yield Case("AveragePool", 19, normal(1, 2, 80, 100), **options)
     for op in ("GlobalAveragePool", "GlobalMaxPool", "GlobalLpPool"):
         yield Case(op, 11, x)
 
