@@ -22,8 +22,8 @@ typedef enum option_kind {
 typedef struct option_row {
     const char *name;
     const char *value; /* as the help shows it */
-    option_kind kind;
     size_t offset;
+    option_kind kind;
     unsigned commands;
     const char *help;
     char letter;
@@ -40,57 +40,57 @@ enum {
 
 /* `estimate` takes a few options that only a run needs, so that it answers for the same line. */
 static const option_row rows[] = {
-    {"input", "NAME=FILE", LIST, FIELD(inputs), TAKES_MODEL,
+    {"input", "NAME=FILE", FIELD(inputs), LIST, TAKES_MODEL,
      "An .npy or .pb file; NAME= is optional with one input", 'i'},
-    {"random-inputs", NULL, FLAG, FIELD(random_inputs), RUN | ESTIMATE,
+    {"random-inputs", NULL, FIELD(random_inputs), FLAG, RUN | ESTIMATE,
      "Seeded values for the inputs that are not given"},
-    {"output", "DIR", TEXT, FIELD(output), RUN, "Write a file for each anchor in DIR", 'o'},
-    {"output", "FILE.ipux", TEXT, FIELD(output), COMPILE, "Where to save the executable", 'o'},
-    {"output-format", "npy|pb", CHOICE, FIELD(output_format), RUN, "Their format (npy)"},
-    {"dim", "NAME=N", LIST, FIELD(dims), TAKES_MODEL, "Bind a symbolic size (from the files)"},
-    {"shape", "INPUT=1x3x8x8", LIST, FIELD(shapes), TAKES_MODEL, "Bind one input's whole shape"},
-    {"anchor", "NAME[=KIND]", LIST, FIELD(anchors), TAKES_MODEL,
+    {"output", "DIR", FIELD(output), TEXT, RUN, "Write a file for each anchor in DIR", 'o'},
+    {"output", "FILE.ipux", FIELD(output), TEXT, COMPILE, "Where to save the executable", 'o'},
+    {"output-format", "npy|pb", FIELD(output_format), CHOICE, RUN, "Their format (npy)"},
+    {"dim", "NAME=N", FIELD(dims), LIST, TAKES_MODEL, "Bind a symbolic size (from the files)"},
+    {"shape", "INPUT=1x3x8x8", FIELD(shapes), LIST, TAKES_MODEL, "Bind one input's whole shape"},
+    {"anchor", "NAME[=KIND]", FIELD(anchors), LIST, TAKES_MODEL,
      "Fetch a tensor: all, final, sum or every:N (the outputs)"},
-    {"rtol", "X", TOLERANCE, FIELD(rtol), VERIFY, "Relative tolerance (1e-3)"},
-    {"atol", "X", TOLERANCE, FIELD(atol), VERIFY, "Absolute tolerance (1e-4)"},
-    {"dump-after", "PASS", TEXT, FIELD(dump_after), INSPECT, "Print the IR as PASS leaves it"},
+    {"rtol", "X", FIELD(rtol), TOLERANCE, VERIFY, "Relative tolerance (1e-3)"},
+    {"atol", "X", FIELD(atol), TOLERANCE, VERIFY, "Absolute tolerance (1e-4)"},
+    {"dump-after", "PASS", FIELD(dump_after), TEXT, INSPECT, "Print the IR as PASS leaves it"},
 
-    {"ipus", "N", COUNT, FIELD(ipus), COMPILES,
+    {"ipus", "N", FIELD(ipus), COUNT, COMPILES,
      "IPUs over all replicas (ranks - 1, or as annotated, or 1)"},
-    {"placement", "auto|manual|FILE", TEXT, FIELD(placement), COMPILES,
+    {"placement", "auto|manual|FILE", FIELD(placement), TEXT, COMPILES,
      "Who puts ops on IPUs (manual if annotated, else auto)"},
-    {"save-placement", "FILE.json", TEXT, FIELD(save_placement), TAKES_MODEL,
+    {"save-placement", "FILE.json", FIELD(save_placement), TEXT, TAKES_MODEL,
      "Write the placement, to edit and pass back"},
-    {"target", "NAME|FILE.json", TEXT, FIELD(target), COMPILES, "mk1, mk2, bow or c600 (mk2)"},
-    {"tiles", "N", COUNT, FIELD(tiles), COMPILES, "Tiles per IPU (the target's)"},
-    {"link-gbps", "X", POSITIVE, FIELD(link_gbps), COMPILES,
+    {"target", "NAME|FILE.json", FIELD(target), TEXT, COMPILES, "mk1, mk2, bow or c600 (mk2)"},
+    {"tiles", "N", FIELD(tiles), COUNT, COMPILES, "Tiles per IPU (the target's)"},
+    {"link-gbps", "X", FIELD(link_gbps), POSITIVE, COMPILES,
      "IPU-Link gigabits per second (the target's)"},
-    {"partials", "float|half", CHOICE, FIELD(partials), COMPILES,
+    {"partials", "float|half", FIELD(partials), CHOICE, COMPILES,
      "Type of matmul partial sums (float)"},
-    {"batches", "N", COUNT, FIELD(batches), COMPILES, "Batches per step (1)"},
-    {"replicas", "N", COUNT, FIELD(replicas), COMPILES, "Data-parallel copies of the model (1)"},
-    {"pipeline", NULL, FLAG, FIELD(pipeline), COMPILES, "Overlap the batches across the IPUs"},
-    {"patterns", "LIST", TEXT, FIELD(patterns), COMPILES,
+    {"batches", "N", FIELD(batches), COUNT, COMPILES, "Batches per step (1)"},
+    {"replicas", "N", FIELD(replicas), COUNT, COMPILES, "Data-parallel copies of the model (1)"},
+    {"pipeline", NULL, FIELD(pipeline), FLAG, COMPILES, "Overlap the batches across the IPUs"},
+    {"patterns", "LIST", FIELD(patterns), TEXT, COMPILES,
      "default, none, or names such as InPlace (default)"},
 
-    {"exec", "fused|tiles", CHOICE, FIELD(executor), EXECUTES | ESTIMATE,
+    {"exec", "fused|tiles", FIELD(executor), CHOICE, EXECUTES | ESTIMATE,
      "The fast executor or the faithful one (fused)"},
-    {"compress", "auto|off|LEVEL", TEXT, FIELD(compress), EXECUTES, "zstd between IPUs (auto)"},
-    {"threads", "N", COUNT, FIELD(threads), EXECUTES, "Threads per IPU (its share of the cores)"},
-    {"repeat", "N", COUNT, FIELD(repeat), RUN, "Run the step N times (1)"},
-    {"allow-oom", NULL, FLAG, FIELD(allow_oom), EXECUTES | COMPILE | ESTIMATE,
+    {"compress", "auto|off|LEVEL", FIELD(compress), TEXT, EXECUTES, "zstd between IPUs (auto)"},
+    {"threads", "N", FIELD(threads), COUNT, EXECUTES, "Threads per IPU (its share of the cores)"},
+    {"repeat", "N", FIELD(repeat), COUNT, RUN, "Run the step N times (1)"},
+    {"allow-oom", NULL, FIELD(allow_oom), FLAG, EXECUTES | COMPILE | ESTIMATE,
      "Go on, fused, although a tile overflows"},
-    {"timeout", "SECONDS", POSITIVE, FIELD(timeout_seconds), EXECUTES,
+    {"timeout", "SECONDS", FIELD(timeout_seconds), POSITIVE, EXECUTES,
      "How long a rank may give no sign of life (60)"},
 
-    {"ipus", "N", COUNT, FIELD(ipus), LAUNCH, "IPU ranks to start beside the host"},
-    {"hostfile", "FILE", TEXT, FIELD(hostfile), LAUNCH, "Open MPI's list of machines"},
-    {"serve", "command|node", CHOICE, FIELD(serve), LAUNCH,
+    {"ipus", "N", FIELD(ipus), COUNT, LAUNCH, "IPU ranks to start beside the host"},
+    {"hostfile", "FILE", FIELD(hostfile), TEXT, LAUNCH, "Open MPI's list of machines"},
+    {"serve", "command|node", FIELD(serve), CHOICE, LAUNCH,
      "What the IPU ranks run (COMMAND if it calls ipu_launch)"},
-    {"dry-run", NULL, FLAG, FIELD(dry_run), LAUNCH, "Print the mpirun line and start nothing"},
+    {"dry-run", NULL, FIELD(dry_run), FLAG, LAUNCH, "Print the mpirun line and start nothing"},
 
-    {"json", NULL, FLAG, FIELD(json), ALL_COMMANDS & ~LAUNCH, "Print one JSON object instead"},
-    {"help", NULL, FLAG, FIELD(help), ALL_COMMANDS, "Show this help", 'h'},
+    {"json", NULL, FIELD(json), FLAG, ALL_COMMANDS & ~LAUNCH, "Print one JSON object instead"},
+    {"help", NULL, FIELD(help), FLAG, ALL_COMMANDS, "Show this help", 'h'},
 };
 
 /* ---- Values ---- */

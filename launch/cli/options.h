@@ -6,7 +6,8 @@
 
 typedef struct cli_command cli_command;
 
-/* What is not given is zero, false, NULL or empty, unless a comment says otherwise. */
+/* What is not given is zero, false, NULL or empty, unless a comment says otherwise.
+ * NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): there is one, grouped by subject */
 typedef struct cli_options {
     text_list operands;
     bool help;

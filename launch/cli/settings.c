@@ -79,8 +79,10 @@ static ipu_status bind_stated_shape(cli_scope *scope, const cli_model *model, co
 
 static ipu_status bind_inputs(cli_scope *scope, const cli_options *options, const cli_model *model,
                               ipu_compile_options *compile, ipu_error *error) {
-    if (!model->inputs && options->shapes.count > 0) {
-        return refuse(error, "the shapes of %s are fixed: leave out --shape", model->path);
+    if (!model->inputs) {
+        return options->shapes.count == 0
+                   ? IPU_OK
+                   : refuse(error, "the shapes of %s are fixed: leave out --shape", model->path);
     }
     ipu_input_binding *bindings = NEW_ARRAY(scope, ipu_input_binding, model->input_count);
     for (size_t i = 0; i < model->input_count; i++) {

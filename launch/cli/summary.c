@@ -1,5 +1,7 @@
 #include "summary.h"
 
+#include <string.h>
+
 #include "table.h"
 #include "terminal.h"
 #include "units.h"
@@ -7,7 +9,8 @@
 enum {
     MOST_IPU_ROWS = 16, /* beyond this, the first replica stands for all */
     MOST_COPY_ROWS = 32,
-    LABEL_COLUMNS = 10
+    LABEL_COLUMNS = 10,
+    PROSE_COLUMNS = 88
 };
 
 ipu_status summarize(cli_scope *scope, const cli_model *model, cli_summary *out_summary,
@@ -108,6 +111,18 @@ void print_fact(const char *label, const char *text) {
     print_lines(stdout, LABEL_COLUMNS, "%-*s%s", LABEL_COLUMNS, label, text);
 }
 
+static const char *wrapped(cli_scope *scope, const char *prose) {
+    char *text = scope_printf(scope, "%s", prose);
+    const char *line = text;
+    for (char *c = text; *c; c++) {
+        if (*c == ' ' && (size_t)(c - line) + strcspn(c + 1, " \n") >= PROSE_COLUMNS) {
+            *c = '\n';
+        }
+        line = *c == '\n' ? c + 1 : line;
+    }
+    return text;
+}
+
 static const char *rate_text(cli_scope *scope, double per_second) {
     return per_second >= 100 && per_second < 1e15 ? count_text(scope, (int64_t)(per_second + 0.5))
                                                   : scope_printf(scope, "%.3g", per_second);
@@ -116,14 +131,12 @@ static const char *rate_text(cli_scope *scope, double per_second) {
 void print_verdict(cli_scope *scope, const cli_summary *summary) {
     const ipu_step_figures *step = ipu_figures_step(summary->figures);
     print_fact("Memory",
-               scope_printf(scope, "%s: the fullest tile needs %s of %s (%s)",
-                            step->fits ? "fits" : "does not fit",
-                            bytes_text(scope, step->peak_tile_bytes),
-                            bytes_text(scope, step->tile_bytes),
-                            percent_text(scope, step->peak_tile_bytes, step->tile_bytes)));
-    if (summary->overflow) {
-        print_fact("", summary->overflow);
-    }
+               summary->overflow
+                   ? wrapped(scope, summary->overflow)
+                   : scope_printf(scope, "the program fits: the fullest tile needs %s of %s (%s)",
+                                  bytes_text(scope, step->peak_tile_bytes),
+                                  bytes_text(scope, step->tile_bytes),
+                                  percent_text(scope, step->peak_tile_bytes, step->tile_bytes)));
     print_fact("Modelled", scope_printf(scope, "%s a step (%s), %s batches a second",
                                         seconds_text(scope, step->step_seconds),
                                         counted(scope, step->step_cycles, "cycle"),
