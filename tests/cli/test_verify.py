@@ -40,7 +40,7 @@ def test_every_batch_and_replica_is_checked():
 def test_one_bad_folder_does_not_stop_the_rest():
     for name in ["good", "strange", "no_input", "no_output"]:
         save_folder(name)
-    nodes = [helper.make_node("NonZero", ["x"], ["y"])]
+    nodes = [helper.make_node("SequenceConstruct", ["x"], ["y"])]
     save_model(nodes, [value("x", ["batch", WIDTH])], [value("y")], path="strange/model.onnx")
     Path("no_input/test_data_set_1/input_0.pb").unlink()
     Path("no_output/test_data_set_0/output_0.pb").unlink()
