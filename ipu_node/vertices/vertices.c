@@ -255,8 +255,8 @@ static ipu_status run_batch(ipu_vertex_runner *runner, ipu_node_executor *execut
                             ipu_error *error) {
     int64_t count = (int64_t)runner->task_count;
     /* A codelet is scalar code: several times the work of a vector loop for each element. */
-    ipu_parallel_for(runner->threads, count, 32 + 4 * runner->element_count / count, run_tasks,
-                     runner);
+    int64_t cost = 32 + 4 * runner->element_count / ipu_max(count, 1);
+    ipu_parallel_for(runner->threads, count, cost, run_tasks, runner);
     for (const task *t = runner->tasks; t != runner->tasks + count; t++) {
         if (finish_task(runner, executor, t, error) != IPU_OK) {
             ipu_error_prefix(error, "vertex %d (%s) of compute set '%s', on tile %d of IPU %d",
