@@ -112,6 +112,7 @@ struct ipu_node {
     bool is_inplace;
     int inplace_input;
 
+    ipu_tensors absorbed; /* the results of the nodes whose work a pattern gave to this one */
     ipu_nodes runs_after; /* besides the producers of its inputs */
     bool is_removed;      /* see edit.h */
     int64_t visit;        /* belongs to order.c */

@@ -3,7 +3,7 @@
  *     x/2 (1 + erf(x / sqrt 2))        x/2 (1 + tanh(sqrt(2 / pi) (x + 0.044715 x^3)))
  *
  * Exporters group and order these in many ways, so the nodes are multiplied out into polynomials,
- * and those are compared. The last node becomes the GELU, and pruning takes what is left unread. */
+ * and those are compared. */
 #include <math.h>
 
 #include "compiler/passes/match.h"
@@ -145,9 +145,9 @@ void ipu_rewrite_gelu(ipu_compilation *compilation, ipu_arena *scratch, ipu_node
         ipu_node *last = find_last_node(&match, x, 1);
         last = last ? last : find_last_node(&match, x, -1);
         if (last) {
-            ipu_node_become(compilation->model, last,
-                            ipu_op_find(IPU_GRAPHCORE_DOMAIN, is_erf ? "GeluErf" : "Gelu"), 0);
-            ipu_node_add_input(compilation->model, last, x);
+            ipu_match_replace(&match, last,
+                              ipu_op_find(IPU_GRAPHCORE_DOMAIN, is_erf ? "GeluErf" : "Gelu"), &x,
+                              1);
             return;
         }
         const ipu_node *producer = ipu_match_producer(&match, x, NULL);

@@ -1,11 +1,10 @@
 /* Recognises LayerNormalization and RMSNormalization over the last axes, from the mean of squares
  * that both have. With d = x - mean(x), or x itself for RMS, and s = sqrt(mean(d d) + epsilon):
  *
- *     d / s * scale + bias                          PyTorch and Hugging Face
- *     d * (1/s * scale) + bias                      Flax
- *     x * g + (bias - mean(x) * g), g = 1/s * scale TensorFlow
- *
- * The last node becomes the normalisation, and pruning takes what is left unread. */
+ *     d / s * scale + bias                             PyTorch and Hugging Face
+ *     d * (1/s * scale) + bias                         Flax
+ *     x * g + (bias - mean(x) * g), g = 1/s * scale    TensorFlow
+ */
 #include "compiler/passes/match.h"
 
 typedef struct norm {
@@ -137,18 +136,14 @@ static ipu_node *find_quotient(const ipu_match *match, norm *found, const ipu_te
 
 static void become_norm(const ipu_match *match, const norm *found, ipu_node *last) {
     ipu_model *model = match->compilation->model;
-    ipu_node_become(model, last,
-                    ipu_op_find("", found->mean ? "LayerNormalization" : "RMSNormalization"), 0);
-    last->opset = last->def->since;
-    ipu_node_add_input(model, last, found->x);
-    ipu_node_add_input(model, last,
-                       found->scale
-                           ? found->scale
-                           : ipu_match_add_constant(match, ipu_result(last)->name, "scale",
-                                                    found->x->dtype, IPU_SCALAR, &(double){1}));
-    if (found->bias) {
-        ipu_node_add_input(model, last, found->bias);
+    ipu_tensor *inputs[] = {found->x, found->scale, found->bias};
+    if (!found->scale) {
+        inputs[1] = ipu_match_add_constant(match, ipu_result(last)->name, "scale", found->x->dtype,
+                                           IPU_SCALAR, &(double){1});
     }
+    ipu_match_replace(match, last,
+                      ipu_op_find("", found->mean ? "LayerNormalization" : "RMSNormalization"),
+                      inputs, found->bias ? 3 : 2);
     int64_t *axis = IPU_NEW(&model->arena, int64_t);
     float *epsilon = IPU_NEW(&model->arena, float);
     *axis = found->axis;

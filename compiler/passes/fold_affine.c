@@ -178,6 +178,7 @@ void ipu_rewrite_fold_affine(ipu_compilation *compilation, ipu_arena *scratch, i
         if (product && ipu_match_reader(&match, x, NULL) && fold_into(&match, product, node)) {
             ipu_node_set_output(product, 0, ipu_result(node));
             x->producer = NULL;
+            ipu_vec_push(&compilation->model->arena, &product->absorbed, x);
             ipu_node_remove(node);
             return;
         }

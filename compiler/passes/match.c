@@ -4,11 +4,17 @@
 
 #include "compiler/lowering/lowering.h"
 
+static bool is_placed_alike(const ipu_match *match, const ipu_node *node) {
+    ipu_placement mode = match->compilation->options.placement;
+    return mode == IPU_PLACEMENT_OFF || mode == IPU_PLACEMENT_AUTO ||
+           (node->ipu == match->start->ipu && node->stage == match->start->stage);
+}
+
 ipu_node *ipu_match_node(const ipu_match *match, ipu_node *node, const char *op) {
     /* Before opset 7 an `axis` could change how two operands line up. */
     bool matches = node && !node->is_removed && (!op || ipu_node_is(node, op)) &&
-                   node->ipu == match->start->ipu && node->stage == match->start->stage &&
-                   !ipu_node_attribute(node, "axis") && ipu_result(node) &&
+                   is_placed_alike(match, node) && !ipu_node_attribute(node, "axis") &&
+                   ipu_result(node) &&
                    ipu_pattern_applies(match->compilation, match->pattern, node);
     return matches ? node : NULL;
 }
@@ -42,6 +48,37 @@ double ipu_match_number(const ipu_match *match, const ipu_tensor *tensor) {
         return NAN;
     }
     return ipu_element_as_double(tensor->dtype, ipu_tensor_elements(match->scratch, tensor), 0);
+}
+
+static bool is_among(const ipu_tensor *tensor, ipu_tensor *const *tensors, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        if (tensors[i] == tensor) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void absorb_inputs(ipu_model *model, ipu_node *last, const ipu_node *node,
+                          ipu_tensor *const *kept, size_t kept_count) {
+    IPU_FOR_EACH (input, &node->inputs) {
+        if (*input && (*input)->producer && !is_among(*input, kept, kept_count) &&
+            !is_among(*input, last->absorbed.items, last->absorbed.count)) {
+            ipu_vec_push(&model->arena, &last->absorbed, *input);
+            absorb_inputs(model, last, (*input)->producer, kept, kept_count);
+        }
+    }
+}
+
+void ipu_match_replace(const ipu_match *match, ipu_node *last, const ipu_op_def *def,
+                       ipu_tensor *const *inputs, size_t input_count) {
+    ipu_model *model = match->compilation->model;
+    absorb_inputs(model, last, last, inputs, input_count);
+    ipu_node_become(model, last, def, 0);
+    last->opset = last->opset < def->since ? def->since : last->opset;
+    for (size_t i = 0; i < input_count; i++) {
+        ipu_node_add_input(model, last, inputs[i]);
+    }
 }
 
 ipu_tensor *ipu_match_add_constant(const ipu_match *match, const char *name, const char *role,

@@ -27,6 +27,11 @@ ipu_tensor *ipu_other_operand(const ipu_node *node, const ipu_tensor *tensor);
 /* The value of a constant of one element. Anything else is NaN, which equals nothing. */
 double ipu_match_number(const ipu_match *match, const ipu_tensor *tensor);
 
+/* Makes `last` one operator that does the work of all nodes between `inputs` and itself. Pruning
+ * takes those that nothing else needs. */
+void ipu_match_replace(const ipu_match *match, ipu_node *last, const ipu_op_def *def,
+                       ipu_tensor *const *inputs, size_t input_count);
+
 /* A constant of these numbers, under a name made from `name` and `role`. */
 ipu_tensor *ipu_match_add_constant(const ipu_match *match, const char *name, const char *role,
                                    ipu_dtype dtype, ipu_shape shape, const double *numbers);

@@ -153,17 +153,29 @@ static const char *key_of(const ipu_node *node) {
     return NULL;
 }
 
+static ipu_status add_entry(json_t *placement, const char *key, int32_t ipu, ipu_error *error) {
+    if (key && json_object_set_new(placement, key, json_integer(ipu)) != 0) {
+        return ipu_fail(error, IPU_INVALID, "JSON cannot hold the name '%s': it is not UTF-8", key);
+    }
+    return IPU_OK;
+}
+
+/* What it absorbed is listed with it, since a pattern matches again only on one IPU. */
+static ipu_status add_node(json_t *placement, const ipu_node *node, ipu_error *error) {
+    IPU_FOR_EACH (tensor, &node->absorbed) {
+        if (!(*tensor)->producer) {
+            IPU_TRY(add_entry(placement, (*tensor)->name, node->ipu, error));
+        }
+    }
+    return add_entry(placement, key_of(node), node->ipu, error);
+}
+
 ipu_status ipu_compilation_save_placement(const ipu_compilation *compilation, const char *path,
                                           ipu_error *error) {
     json_t *placement = json_object();
     ipu_status status = placement ? IPU_OK : ipu_fail_memory(error);
     IPU_FOR_EACH (node, &compilation->model->main->nodes) {
-        const char *key = key_of(*node);
-        if (status == IPU_OK && key &&
-            json_object_set_new(placement, key, json_integer((*node)->ipu)) != 0) {
-            status = ipu_fail(error, IPU_INVALID, "JSON cannot hold the name '%s': it is not UTF-8",
-                              key);
-        }
+        status = status == IPU_OK ? add_node(placement, *node, error) : status;
     }
     ipu_file_writer writer;
     if (status == IPU_OK && (status = ipu_file_begin(&writer, path, error)) == IPU_OK) {
