@@ -29,7 +29,8 @@ typedef struct search {
 } search;
 
 int64_t ipu_largest_block_bytes(const ipu_target *target, int64_t bytes) {
-    return ipu_max(3 * ipu_ceil_div(bytes, target->tiles), target->tile_bytes / 128);
+    int64_t even = ipu_ceil_div(bytes, target->tiles);
+    return ipu_max(even + ipu_min(2 * even, target->tile_bytes / 48), target->tile_bytes / 128);
 }
 
 /* The output and the anchor usually get the layouts that the plan asks for. */
@@ -232,22 +233,22 @@ static ipu_plan plan_bare(ipu_planner *planner, const ipu_primitive *primitive) 
     return cached_plan(planner, &workload);
 }
 
-ipu_plan ipu_planner_plan(ipu_planner *planner, const ipu_primitive *primitive) {
+ipu_plan ipu_planner_plan(ipu_planner *planner, const ipu_primitive *primitive,
+                          int64_t most_work_bytes) {
     ipu_workload workload;
     ipu_workload_init(&workload, planner->target, primitive);
-    if (!ipu_space_is_product(&workload.space) && primitive->kind != IPU_REDUCE) {
-        return cached_plan(planner, &workload);
-    }
-    ipu_plan plan = plan_bare(planner, primitive);
+    bool sums = ipu_space_is_product(&workload.space) || primitive->kind == IPU_REDUCE;
+    ipu_plan plan = sums ? plan_bare(planner, primitive) : cached_plan(planner, &workload);
     search s = begin_search(planner->target, &workload);
-    slice_to_fit(&s, &plan, false); /* for the epilogue's operands */
+    s.work_limit = ipu_min(s.work_limit, most_work_bytes);
+    slice_to_fit(&s, &plan, false);
     return plan;
 }
 
 ipu_step_cost ipu_planner_price(ipu_planner *planner, const ipu_primitive *primitive) {
     ipu_workload workload;
     ipu_workload_init(&workload, planner->target, primitive);
-    ipu_plan plan = ipu_planner_plan(planner, primitive);
+    ipu_plan plan = ipu_planner_plan(planner, primitive, INT64_MAX);
     plan.resident = likely_residents(planner->target, &workload.space, &plan);
     return ipu_plan_cost(planner->target, &workload, &plan, planner->half_partials);
 }

@@ -33,7 +33,8 @@ static void a_transformer_with_a_tied_table_fits_one_mk2(void **state) {
     assert_ok(ipu_backend_check_memory(r.executable, &test_error));
     assert_true(lookup->plan->resident >> 1 & 1);
     const ipu_memory_use *memory = &r.image->memory;
-    assert_true(memory->always_live_bytes >= 494000000 / 1472);
+    assert_in_range(memory->always_live_bytes - r.target->code_bytes, 494000000 / 1472,
+                    494000000 / 1472 * 11 / 10);
     assert_true(memory->peak_bytes > memory->always_live_bytes);
     ipu_executable_destroy(r.executable);
 }

@@ -219,7 +219,8 @@ enum {
     TRANSPOSED = 2,
     EPILOGUE = 4,
     THREADS = 8,
-    VARIANTS = 16,
+    CROWDED = 16,
+    VARIANTS = 32,
     M = 40,
     N = 72,
     K = 700
@@ -257,6 +258,13 @@ static void multiply_on_tiles(int64_t tile_bytes, int variant, float *out_result
         variant & EPILOGUE ? rig_primitive(&r, (ipu_primitive){IPU_MATMUL, 4, views, {terms, 3}})
                            : rig_matmul(&r, views[0], views[1], views[2]);
     rig_complete(&r);
+    if (variant & CROWDED) {
+        int64_t work_bytes = step->plan->work_bytes;
+        int64_t filler_bytes = tile_bytes - r.image->memory.peak_bytes + work_bytes / 4;
+        rig_lasting(&r, "filler", IPU_UINT8, IPU_SHAPE(r.target->tiles, filler_bytes));
+        rig_complete(&r);
+        assert_true(step->plan->work_bytes < work_bytes && ipu_executable_fits(r.executable));
+    }
     assert_true(step->plan->part[2] < K);
     ipu_node_executor *executor = open_executor(&r, true, variant & THREADS ? 3 : 1);
     load_halves(executor, &r, &views[1]);
