@@ -5,6 +5,7 @@
 #include <string.h>
 #include <zstd.h>
 
+#include "runtime/codec/lag.h"
 #include "runtime/codec/passes.h"
 #include "runtime/tensor/dtype.h"
 
@@ -16,15 +17,16 @@ enum {
 typedef enum method {
     STORED,
     WHOLE,        /* one section: the elements */
-    PLANES,       /* two: the top plane, and the rest */
-    MASKED_PLANES /* three: the mask, and the planes of the values that are not zero */
+    PLANES,       /* the top plane; of wide differences, the next; and the rest */
+    MASKED_PLANES /* the mask, and the planes of the values that are not zero */
 } method;
 
 typedef struct header {
     uint64_t checksum; /* of the body, seeded with the fields below */
     uint32_t bytes;
-    uint16_t method;
-    uint16_t width;
+    uint8_t method;
+    uint8_t width;
+    uint16_t lag; /* unless it is 0, the planes are those of differences at this distance */
 } header;
 
 _Static_assert(sizeof(header) == IPU_CODEC_HEADER_BYTES, "the header has no padding");
@@ -34,6 +36,7 @@ struct ipu_codec {
     ZSTD_CCtx *compressor; /* both are made on first use */
     ZSTD_DCtx *decompressor;
     uint8_t mask[IPU_CODEC_MAX_BYTES / 2 / 8];
+    uint8_t differences[IPU_CODEC_MAX_BYTES];
     uint8_t planes[IPU_CODEC_MAX_BYTES];
     uint8_t values[IPU_CODEC_MAX_BYTES + IPU_CODEC_SLACK_BYTES];
 };
@@ -56,11 +59,17 @@ int ipu_codec_max_level(void) {
 }
 
 static uint64_t seed_of(const header *head) {
-    return (uint64_t)head->bytes << 32 | (uint64_t)head->method << 16 | head->width;
+    return (uint64_t)head->bytes << 32 | (uint64_t)head->lag << 16 | (uint64_t)head->method << 8 |
+           head->width;
 }
 
 static size_t mask_bytes(size_t count) {
     return (count + 7) / 8;
+}
+
+/* Differences are small, so the plane below the top one is worth coding too. */
+static bool codes_second_plane(const header *head) {
+    return head->lag > 0 && head->width > 2;
 }
 
 /* ---- Encoding ---- */
@@ -125,38 +134,47 @@ static bool write_section(writer *out, content kind, const uint8_t *bytes, size_
     return true;
 }
 
-static bool write_planes(writer *out, const uint8_t *values, size_t count, size_t width) {
+static bool write_planes(writer *out, const header *head, const uint8_t *values, size_t count) {
     uint8_t *top = out->codec->planes;
-    out->codec->passes->split(values, count, width, top, top + count);
+    uint8_t *rest = top + count;
+    out->codec->passes->split(values, count, head->width, top, rest);
+    size_t noise_bytes = count * (head->width - 1 - codes_second_plane(head));
     return write_section(out, EXPONENTS, top, count) &&
-           write_section(out, MANTISSAS, top + count, count * (width - 1));
+           (!codes_second_plane(head) ||
+            write_section(out, EXPONENTS, rest + noise_bytes, count)) &&
+           write_section(out, MANTISSAS, rest, noise_bytes);
 }
 
-static method write_body(writer *out, ipu_dtype dtype, const uint8_t *elements, size_t bytes) {
+static method write_body(writer *out, header *head, ipu_dtype dtype, const uint8_t *elements) {
     if (!ipu_dtype_is_float(dtype)) {
-        return write_section(out, ANY_BYTES, elements, bytes) ? WHOLE : STORED;
+        return write_section(out, ANY_BYTES, elements, head->bytes) ? WHOLE : STORED;
     }
     ipu_codec *codec = out->codec;
-    size_t width = ipu_dtype_size(dtype);
-    size_t count = bytes / width;
+    size_t width = head->width;
+    size_t count = head->bytes / width;
+    head->lag = (uint16_t)ipu_codec_choose_lag(codec->passes, dtype, elements, count);
+    if (head->lag > 0) {
+        codec->passes->differentiate(elements, count, width, head->lag, codec->differences);
+        elements = codec->differences;
+    }
     size_t nonzero = codec->passes->count_nonzero(elements, count, width);
     if ((count - nonzero) * width < 2 * mask_bytes(count)) {
-        return write_planes(out, elements, count, width) ? PLANES : STORED;
+        return write_planes(out, head, elements, count) ? PLANES : STORED;
     }
     codec->passes->compact(elements, count, width, codec->mask, codec->values);
     bool fits = write_section(out, ANY_BYTES, codec->mask, mask_bytes(count)) &&
-                write_planes(out, codec->values, nonzero, width);
+                write_planes(out, head, codec->values, nonzero);
     return fits ? MASKED_PLANES : STORED;
 }
 
 size_t ipu_codec_encode(ipu_codec *codec, int level, ipu_dtype dtype, const void *elements,
                         size_t bytes, uint8_t *out_frame) {
-    header head = {.bytes = (uint32_t)bytes, .width = (uint16_t)ipu_dtype_size(dtype)};
+    header head = {.bytes = (uint32_t)bytes, .width = (uint8_t)ipu_dtype_size(dtype)};
     uint8_t *body = out_frame + sizeof head;
     writer out = {codec, level, body, body + bytes - bytes / 64};
     if (level != IPU_CODEC_STORE && bytes >= SMALLEST_COMPRESSED_BYTES &&
         (codec->compressor || (codec->compressor = ZSTD_createCCtx()))) {
-        head.method = write_body(&out, dtype, elements, bytes);
+        head.method = write_body(&out, &head, dtype, elements);
     }
     size_t size = head.method == STORED ? bytes : (size_t)(out.next - body);
     head.checksum = head.method == STORED
@@ -188,27 +206,34 @@ static const uint8_t *read_section(ipu_codec *codec, ipu_bytes *body, size_t siz
     return result == size ? buffer : NULL;
 }
 
-static bool read_planes(ipu_codec *codec, ipu_bytes *body, size_t count, size_t width,
+static bool read_planes(ipu_codec *codec, const header *head, ipu_bytes *body, size_t count,
                         uint8_t *out_values) {
-    const uint8_t *top = read_section(codec, body, count, codec->planes);
-    const uint8_t *rest = read_section(codec, body, count * (width - 1), codec->planes + count);
-    if (top && rest) {
-        codec->passes->join(top, rest, count, width, out_values);
+    size_t noise_bytes = count * (head->width - 1 - codes_second_plane(head));
+    uint8_t *buffer = codec->planes;
+    const uint8_t *top = read_section(codec, body, count, buffer);
+    const uint8_t *second =
+        codes_second_plane(head) ? read_section(codec, body, count, buffer + count) : top;
+    const uint8_t *noise =
+        read_section(codec, body, noise_bytes, buffer + count * head->width - noise_bytes);
+    if (!top || !second || !noise) {
+        return false;
     }
-    return top && rest;
+    second = codes_second_plane(head) ? second : noise + noise_bytes - count;
+    codec->passes->join(top, second, noise, count, head->width, out_values);
+    return true;
 }
 
-static bool read_masked_planes(ipu_codec *codec, ipu_bytes *body, size_t count, size_t width,
+static bool read_masked_planes(ipu_codec *codec, const header *head, ipu_bytes *body, size_t count,
                                uint8_t *out_elements) {
     const uint8_t *mask = read_section(codec, body, mask_bytes(count), codec->mask);
     if (!mask) {
         return false;
     }
     size_t nonzero = codec->passes->count_bits(mask, mask_bytes(count));
-    if (nonzero > count || !read_planes(codec, body, nonzero, width, codec->values)) {
+    if (nonzero > count || !read_planes(codec, head, body, nonzero, codec->values)) {
         return false;
     }
-    codec->passes->expand(mask, codec->values, count, width, out_elements);
+    codec->passes->expand(mask, codec->values, count, head->width, out_elements);
     return true;
 }
 
@@ -223,9 +248,14 @@ static bool read_body(ipu_codec *codec, const header *head, ipu_bytes *body,
         return false;
     }
     size_t count = head->bytes / width;
-    return head->method == PLANES ? read_planes(codec, body, count, width, out_elements)
-                                  : head->method == MASKED_PLANES &&
-                                        read_masked_planes(codec, body, count, width, out_elements);
+    bool is_read = head->method == PLANES
+                       ? read_planes(codec, head, body, count, out_elements)
+                       : head->method == MASKED_PLANES &&
+                             read_masked_planes(codec, head, body, count, out_elements);
+    if (is_read && head->lag > 0) {
+        codec->passes->integrate(out_elements, count, width, head->lag);
+    }
+    return is_read;
 }
 
 ipu_status ipu_codec_decode(ipu_codec *codec, ipu_bytes frame, void *out_elements, size_t bytes,

@@ -16,6 +16,16 @@ typedef struct ipu_codec_passes {
      * unless `out_copy` is NULL. */
     uint64_t (*checksum)(const uint8_t *bytes, size_t size, uint64_t seed, uint8_t *out_copy);
 
+    /* Between elements, and their differences, as integers, from those `lag` places earlier. A
+     * difference is a sign and a magnitude, like a float. `integrate` works in place. */
+    void (*differentiate)(const uint8_t *elements, size_t count, size_t width, size_t lag,
+                          uint8_t *out_differences);
+    void (*integrate)(uint8_t *elements, size_t count, size_t width, size_t lag);
+
+    /* For each of `count` elements, adds the length in bits of its difference from `*element`. */
+    void (*add_distances)(const uint8_t *element, const uint8_t *others, size_t count, size_t width,
+                          int32_t *distances);
+
     size_t (*count_nonzero)(const uint8_t *elements, size_t count, size_t width);
     size_t (*count_bits)(const uint8_t *mask, size_t size);
 
@@ -26,11 +36,12 @@ typedef struct ipu_codec_passes {
                    uint8_t *out_elements);
 
     /* Between floats and planes of bytes. The sign moves to the lowest bit, so that the top plane
-     * is the exponent's; the other planes lie one after another. */
+     * is the exponent's; the other planes lie one after another, lowest first. `join` takes the
+     * last of them, the second from the top, from a place of its own. */
     void (*split)(const uint8_t *values, size_t count, size_t width, uint8_t *out_top,
                   uint8_t *out_rest);
-    void (*join)(const uint8_t *top, const uint8_t *rest, size_t count, size_t width,
-                 uint8_t *out_values);
+    void (*join)(const uint8_t *top, const uint8_t *second, const uint8_t *rest, size_t count,
+                 size_t width, uint8_t *out_values);
 } ipu_codec_passes;
 
 IPU_ISA_DECLARE(const ipu_codec_passes, ipu_codec_passes);
