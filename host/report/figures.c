@@ -7,6 +7,7 @@
 
 #include "runtime/base/map.h"
 #include "runtime/base/number.h"
+#include "runtime/base/sort.h"
 
 /* Gives a vector that was copied by value items of its own. */
 #define DETACH(arena, vec)                                                                         \
@@ -107,6 +108,13 @@ static void gather_ipus(ipu_figures *figures) {
     }
 }
 
+static int compare_copies(const void *a, const void *b) {
+    const ipu_copy_figures *x = a;
+    const ipu_copy_figures *y = b;
+    const int64_t differences[] = {x->from - y->from, x->to - y->to, strcmp(x->tensor, y->tensor)};
+    return ipu_first_sign(differences, IPU_COUNT_OF(differences));
+}
+
 /* One tensor may cross between two IPUs on several channels, which make one copy here. */
 static void gather_copies(ipu_figures *figures) {
     const ipu_executable *executable = figures->executable;
@@ -136,6 +144,7 @@ static void gather_copies(ipu_figures *figures) {
             copy->wire_bytes += i < sent->count ? sent->items[i] : 0;
         }
     }
+    IPU_SORT_VEC(&figures->copies, compare_copies);
 }
 
 static void gather_step(ipu_figures *figures, const ipu_figures_source *source) {

@@ -9,12 +9,6 @@
 
 /* ---- Cursors ---- */
 
-static void clear_cursors(ipu_session *session) {
-    for (size_t i = 0; i < session->executable->streams.count; i++) {
-        session->cursors[i].begin = NULL;
-    }
-}
-
 static void start_cursor(ipu_cursor *cursor, const ipu_input *buffer) {
     cursor->begin = cursor->next = buffer->data ? buffer->data : "";
     cursor->end = cursor->begin + (size_t)buffer->count * ipu_dtype_size(buffer->dtype);
@@ -124,11 +118,10 @@ ipu_status ipu_session_step(ipu_session *session, const ipu_stream_port *port, i
     return IPU_OK;
 }
 
-ipu_status ipu_session_run(ipu_session *session, const ipu_input *inputs, size_t input_count,
-                           const ipu_output *outputs, size_t output_count, ipu_error *error) {
+static ipu_status attach_and_step(ipu_session *session, const ipu_input *inputs, size_t input_count,
+                                  const ipu_output *outputs, size_t output_count,
+                                  ipu_error *error) {
     IPU_CATCH_EXHAUSTION(return ipu_fail_memory(error));
-    IPU_TRY(ipu_session_require_idle(session, error));
-    clear_cursors(session);
     for (size_t i = 0; i < input_count; i++) {
         IPU_TRY(attach(session, IPU_PORT_INPUT, inputs[i], error));
     }
@@ -139,6 +132,16 @@ ipu_status ipu_session_run(ipu_session *session, const ipu_input *inputs, size_t
     IPU_TRY(check_complete(session, IPU_PORT_OUTPUT, error));
     ipu_stream_port port = cursor_port(session);
     return ipu_session_step(session, &port, error);
+}
+
+ipu_status ipu_session_run(ipu_session *session, const ipu_input *inputs, size_t input_count,
+                           const ipu_output *outputs, size_t output_count, ipu_error *error) {
+    IPU_TRY(ipu_session_require_idle(session, error));
+    ipu_status status = attach_and_step(session, inputs, input_count, outputs, output_count, error);
+    for (size_t i = 0; i < session->executable->streams.count; i++) {
+        session->cursors[i].begin = NULL;
+    }
+    return status;
 }
 
 /* ---- Weights ---- */

@@ -116,6 +116,9 @@ static ipu_status load_executable(ipu_session *session, const char *path, ipu_de
                         "%s is compiled already: give the compiler's options when making it", path);
     }
     IPU_TRY(ipu_executable_load(path, &session->executable, error));
+    if (session->executable->host.programs.count == 0) {
+        return ipu_fail(error, IPU_INVALID, "%s holds no program to run", path);
+    }
     IPU_TRY(ipu_session_make_endpoints(session, error));
     if (device) {
         return ipu_session_set_device(session, device, error);

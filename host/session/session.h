@@ -25,7 +25,7 @@ typedef struct ipu_endpoint {
 /* Where a stream stands in the caller's buffer, during one call. */
 typedef struct ipu_cursor {
     const ipu_endpoint *endpoint;
-    const char *begin; /* NULL if no buffer was given */
+    const char *begin; /* NULL if no buffer was given, and between calls */
     const char *next;
     const char *end;
 } ipu_cursor;

@@ -2,11 +2,11 @@
 
 #include <pthread.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/ioctl.h>
 #include <time.h>
 #include <unistd.h>
 
+#include "options.h"
 #include "terminal.h"
 
 enum {
@@ -61,8 +61,10 @@ static void *draw(void *unused) {
 }
 
 void progress(const char *format, ...) {
-    const char *kind = getenv("TERM");
-    if (!isatty(STDERR_FILENO) || (kind && strcmp(kind, "dumb") == 0)) {
+    /* A talkative log says more than this line could, and would be garbled by it. */
+    const char *log = getenv("IPUEMU_LOG");
+    if (!isatty(STDERR_FILENO) || is_word(getenv("TERM"), "dumb") || is_word(log, "info") ||
+        is_word(log, "debug")) {
         return;
     }
     cli_scope scope = {0};

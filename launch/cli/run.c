@@ -112,6 +112,9 @@ static void print_wall_time(cli_scope *scope, const run_results *results) {
 static int run(cli_scope *scope, const cli_options *options, ipu_error *error) {
     cli_model model;
     run_results results = {.step_seconds = keep_json(scope, json_array())};
+    if (options->output_format && !options->output) {
+        print_message("note", "no file is written without -o DIR");
+    }
     TRY(open_model(scope, options, &model, error));
     TRY(check_unsized_inputs(scope, options, &model, error));
     TRY(compile_model(scope, options, &model, error));

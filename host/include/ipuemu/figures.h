@@ -75,7 +75,7 @@ typedef struct ipu_chip_figures {
 } ipu_chip_figures;
 
 /* A tensor that goes from one IPU to another. Every replica has the same copies: these are the
- * first replica's. */
+ * first replica's, in the order of their sources, destinations and names. */
 typedef struct ipu_copy_figures {
     const char *tensor;
     int from;

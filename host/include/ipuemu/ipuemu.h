@@ -1,4 +1,4 @@
-/* ipuemu: an emulator of Graphcore IPUs. This header includes all that need no MPI.
+/* ipuemu: an emulator of Graphcore IPUs. This header includes all the others but mpi.h.
  *
  *     #include <stdio.h>
  *     #include <ipuemu/ipuemu.h>
@@ -37,6 +37,7 @@
 #include <ipuemu/figures.h>
 #include <ipuemu/launch.h>
 #include <ipuemu/names.h>
+#include <ipuemu/node.h>
 #include <ipuemu/operators.h>
 #include <ipuemu/session.h>
 #include <ipuemu/status.h>
