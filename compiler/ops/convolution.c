@@ -6,18 +6,18 @@
 #include "compiler/ops/window.h"
 #include "runtime/base/limits.h"
 
-ipu_value ipu_convolve(const ipu_op *op, ipu_value x, ipu_value weights, ipu_value bias) {
+ipu_value ipu_convolve(const ipu_op *op, ipu_value x, ipu_value weights) {
     ipu_lowering *l = op->lowering;
     ipu_expect_rank(l, weights, "W", x.shape.rank);
     ipu_sliding sliding = ipu_slide_over(op, x.shape, weights.shape.dims + 2);
     int64_t groups = ipu_attribute_size(op, "group", 1);
-    return ipu_add_channel_bias(l, ipu_conv(l, x, weights, groups, &sliding.window, sliding.sizes),
-                                bias);
+    return ipu_conv(l, x, weights, groups, &sliding.window, sliding.sizes);
 }
 
 static void lower_conv(ipu_lowering *l, ipu_op *op) {
     ipu_value x = ipu_float_input(op, 0);
-    ipu_value y = ipu_convolve(op, x, op->inputs[1], ipu_typed_input(op, 2, x.dtype));
+    ipu_value y = ipu_add_channel_bias(l, ipu_convolve(op, x, op->inputs[1]),
+                                       ipu_typed_input(op, 2, x.dtype));
     op->outputs[0] = ipu_cast(l, y, x.dtype);
 }
 

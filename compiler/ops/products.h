@@ -10,7 +10,7 @@ ipu_value ipu_numpy_matmul(ipu_lowering *l, ipu_value a, ipu_value b);
 
 #define IPU_CONV_ATTRIBUTES "auto_pad dilations group kernel_shape pads strides"
 
-/* A convolution by those attributes of `op`. The bias may be absent. */
-ipu_value ipu_convolve(const ipu_op *op, ipu_value x, ipu_value weights, ipu_value bias);
+/* A convolution by those attributes of `op`.  */
+ipu_value ipu_convolve(const ipu_op *op, ipu_value x, ipu_value weights);
 
 #endif

@@ -1,4 +1,4 @@
-/* Quantised operators. Products are exact, in int32. */
+/* Quantised operators. Products are exact, and give int32. */
 #include "compiler/ops/common.h"
 #include "compiler/ops/products.h"
 #include "compiler/ops/window.h"
@@ -93,9 +93,66 @@ static ipu_value along(ipu_lowering *l, ipu_value parameter, int later) {
 }
 
 static ipu_value centred_input(const ipu_op *op, size_t index, size_t zero_index, int later) {
+    ipu_lowering *l = op->lowering;
     ipu_value x = ipu_integer_input(op, index);
-    ipu_value zero_point = along(op->lowering, ipu_typed_input(op, zero_index, x.dtype), later);
-    return centred(op->lowering, x, zero_point);
+    IPU_REQUIRE(l, ipu_dtype_size(x.dtype) == 1, "input %zu must be int8 or uint8, not %s", index,
+                ipu_dtype_name(x.dtype));
+    return centred(l, x, along(l, ipu_typed_input(op, zero_index, x.dtype), later));
+}
+
+/* Matrix units multiply floats. A centred byte is exact as a float16, and a sum of EXACT_TERMS
+ * products as a float32, so a product is computed in runs that are no deeper. */
+enum {
+    EXACT_TERMS = (1 << 24) / (UINT8_MAX * UINT8_MAX),
+    MOST_RUNS = 256
+};
+
+/* How much of `depth` a run may take, if each index stands for `terms` products; 0 if it is better
+ * to multiply integers. */
+static int64_t run_depth(int64_t depth, int64_t terms) {
+    int64_t most = terms > 0 ? EXACT_TERMS / terms : 0;
+    if (depth == 0 || depth > most * MOST_RUNS) {
+        return 0;
+    }
+    return ipu_ceil_div(depth, ipu_ceil_div(depth, most));
+}
+
+static ipu_value run_of(ipu_lowering *l, ipu_value x, int64_t axis, int64_t start, int64_t run) {
+    int64_t count = ipu_min(run, ipu_dim(l, x, axis) - start);
+    return ipu_cast(l, ipu_slice(l, x, axis, start, count, 1), IPU_FLOAT16);
+}
+
+static ipu_value exact_matmul(ipu_lowering *l, ipu_value a, ipu_value b) {
+    int64_t b_axis = b.shape.rank > 1 ? -2 : -1;
+    int64_t depth = ipu_dim(l, a, -1);
+    int64_t run = run_depth(depth, 1);
+    if (run == 0 || ipu_dim(l, b, b_axis) != depth) {
+        return ipu_numpy_matmul(l, a, b);
+    }
+    ipu_value sum = {0};
+    for (int64_t start = 0; start < depth; start += run) {
+        ipu_value rows = run_of(l, a, -1, start, run);
+        ipu_value part = ipu_numpy_matmul(l, rows, run_of(l, b, b_axis, start, run));
+        sum = ipu_accumulate(l, sum, ipu_cast(l, part, IPU_INT32));
+    }
+    return sum;
+}
+
+static ipu_value exact_conv(const ipu_op *op, ipu_value x, ipu_value weights) {
+    ipu_lowering *l = op->lowering;
+    int64_t depth = ipu_dim(l, weights, 1);
+    int64_t run = run_depth(depth, ipu_shape_product(&weights.shape, 2, weights.shape.rank));
+    if (run == 0) {
+        return ipu_convolve(op, x, weights);
+    }
+    x = ipu_split_dim(l, x, 1, IPU_SHAPE(ipu_attribute_size(op, "group", 1), depth));
+    ipu_value sum = {0};
+    for (int64_t start = 0; start < depth; start += run) {
+        ipu_value channels = ipu_merge_dims(l, run_of(l, x, 2, start, run), 1, 3);
+        ipu_value part = ipu_convolve(op, channels, run_of(l, weights, 1, start, run));
+        sum = ipu_accumulate(l, sum, ipu_cast(l, part, IPU_INT32));
+    }
+    return sum;
 }
 
 static ipu_value scale_input(const ipu_op *op, size_t index, int later) {
@@ -117,12 +174,12 @@ static ipu_value requantise(const ipu_op *op, ipu_value sums, ipu_value first_sc
 
 static void lower_matmul_integer(ipu_lowering *l, ipu_op *op) {
     ipu_value a = centred_input(op, 0, 2, 1);
-    op->outputs[0] = ipu_numpy_matmul(l, a, centred_input(op, 1, 3, 0));
+    op->outputs[0] = exact_matmul(l, a, centred_input(op, 1, 3, 0));
 }
 
 static void lower_qlinear_matmul(ipu_lowering *l, ipu_op *op) {
     ipu_value a = centred_input(op, 0, 2, 1);
-    ipu_value sums = ipu_numpy_matmul(l, a, centred_input(op, 3, 5, 0));
+    ipu_value sums = exact_matmul(l, a, centred_input(op, 3, 5, 0));
     ipu_value a_scale = scale_input(op, 1, 1);
     op->outputs[0] = requantise(op, sums, a_scale, scale_input(op, 4, 0), 1);
 }
@@ -131,14 +188,14 @@ static void lower_conv_integer(ipu_lowering *l, ipu_op *op) {
     (void)l;
     int spatial = op->inputs[0].shape.rank - 2;
     ipu_value x = centred_input(op, 0, 2, spatial);
-    op->outputs[0] = ipu_convolve(op, x, centred_input(op, 1, 3, spatial + 1), (ipu_value){0});
+    op->outputs[0] = exact_conv(op, x, centred_input(op, 1, 3, spatial + 1));
 }
 
 static void lower_qlinear_conv(ipu_lowering *l, ipu_op *op) {
     int spatial = op->inputs[0].shape.rank - 2;
     ipu_value x = centred_input(op, 0, 2, spatial);
-    ipu_value sums = ipu_convolve(op, x, centred_input(op, 3, 5, spatial + 1),
-                                  ipu_typed_input(op, 8, IPU_INT32));
+    ipu_value sums = exact_conv(op, x, centred_input(op, 3, 5, spatial + 1));
+    sums = ipu_add_channel_bias(l, sums, ipu_typed_input(op, 8, IPU_INT32));
     ipu_value x_scale = ipu_cast(l, ipu_scalar_input(op, 1), IPU_FLOAT32);
     op->outputs[0] = requantise(op, sums, x_scale, scale_input(op, 4, spatial), spatial);
 }

@@ -74,19 +74,89 @@ static void lower_reduce(ipu_lowering *l, ipu_op *op) {
     op->outputs[0] = ipu_cast(l, y, x.dtype);
 }
 
+/* An arg reduction, a scan or a sort holds each row on one tile, so a long row goes in blocks. */
+enum {
+    BLOCK = 8192,
+    LONGEST_ROW = 2 * BLOCK
+};
+
+/* Finds the value, then its first or last position: two reductions that can span tiles. */
+static ipu_value arg_reduce(ipu_lowering *l, ipu_reduction reduction, ipu_value x, int axis,
+                            bool last_wins) {
+    if (x.shape.dims[axis] <= LONGEST_ROW) {
+        return ipu_arg_reduce(l, reduction, x, axis, last_wins);
+    }
+    ipu_reduction extreme =
+        reduction == IPU_REDUCTION_ARGMAX ? IPU_REDUCTION_MAX : IPU_REDUCTION_MIN;
+    ipu_value is_best = ipu_equal(l, x, ipu_reduce(l, extreme, x, 1U << axis, true));
+    is_best = ipu_or(l, is_best, ipu_unary(l, IPU_EXPR_NOT, ipu_equal(l, x, x))); /* NaN wins */
+    ipu_value candidates = ipu_keep_where(l, is_best, ipu_positions(l, x.shape, axis),
+                                          last_wins ? 0 : (double)x.shape.dims[axis]);
+    return ipu_reduce(l, last_wins ? IPU_REDUCTION_MAX : IPU_REDUCTION_MIN, candidates, 1U << axis,
+                      true);
+}
+
+/* Each block is scanned alone, and then takes in the total of the blocks before it. */
+static ipu_value scan(ipu_lowering *l, ipu_reduction reduction, ipu_value x, int axis,
+                      bool exclusive) {
+    int64_t length = x.shape.dims[axis];
+    if (length <= LONGEST_ROW) {
+        return ipu_scan(l, reduction, x, axis, exclusive);
+    }
+    int64_t count = ipu_ceil_div(length, BLOCK);
+    ipu_value blocks =
+        ipu_split_dim(l, ipu_pad_axis(l, x, axis, 0, count * BLOCK), axis, IPU_SHAPE(count, BLOCK));
+    ipu_value carried =
+        scan(l, reduction, ipu_reduce(l, reduction, blocks, 2U << axis, true), axis, true);
+    ipu_value y = ipu_binary(l, reduction == IPU_REDUCTION_SUM ? IPU_EXPR_ADD : IPU_EXPR_MUL,
+                             ipu_scan(l, reduction, blocks, axis + 1, exclusive), carried);
+    return ipu_slice(l, ipu_merge_dims(l, y, axis, axis + 2), axis, 0, length, 1);
+}
+
+/* The best k of each whole block meet the elements that are left over in a further round. */
+static ipu_value top_k(ipu_lowering *l, ipu_value x, int axis, int64_t k, bool largest,
+                       ipu_value *out_positions) {
+    int64_t length = x.shape.dims[axis];
+    int64_t block = ipu_max(BLOCK, 2 * k);
+    int64_t count = length / block;
+    if (count < 2) {
+        return ipu_sort(l, x, axis, k, largest, out_positions);
+    }
+    int64_t covered = count * block;
+    ipu_value blocks =
+        ipu_split_dim(l, ipu_slice(l, x, axis, 0, covered, 1), axis, IPU_SHAPE(count, block));
+    ipu_value positions;
+    ipu_value values = ipu_sort(l, blocks, axis + 1, k, largest, &positions);
+    positions =
+        ipu_add(l, positions, ipu_scaled(l, ipu_positions(l, blocks.shape, axis), (double)block));
+    values = ipu_merge_dims(l, values, axis, axis + 2);
+    positions = ipu_merge_dims(l, positions, axis, axis + 2);
+    if (covered < length) {
+        ipu_value rest = ipu_slice(l, x, axis, covered, length - covered, 1);
+        ipu_value places =
+            ipu_with(l, IPU_EXPR_ADD, ipu_positions(l, rest.shape, axis), (double)covered);
+        values = ipu_join(l, values, rest, axis);
+        positions = ipu_join(l, positions, ipu_broadcast(l, places, rest.shape), axis);
+    }
+    ipu_value chosen;
+    values = top_k(l, values, axis, k, largest, &chosen);
+    *out_positions = ipu_take_along(l, positions, chosen, axis);
+    return values;
+}
+
 static void lower_arg_reduce(ipu_lowering *l, ipu_op *op) {
-    int64_t axis = ipu_attribute_int(op, "axis", 0);
-    ipu_value y = ipu_arg_reduce(l, (ipu_reduction)op->variant, op->inputs[0], axis,
-                                 ipu_attribute_flag(op, "select_last_index", false));
+    int axis = ipu_axis(l, ipu_attribute_int(op, "axis", 0), op->inputs[0].shape.rank);
+    ipu_value y = arg_reduce(l, (ipu_reduction)op->variant, op->inputs[0], axis,
+                             ipu_attribute_flag(op, "select_last_index", false));
     op->outputs[0] = ipu_attribute_flag(op, "keepdims", true) ? y : ipu_index(l, y, axis, 0);
 }
 
 static void lower_cumulative(ipu_lowering *l, ipu_op *op) {
     ipu_value x = op->inputs[0];
-    int64_t axis = ipu_input_int(op, 1);
+    int axis = ipu_axis(l, ipu_input_int(op, 1), x.shape.rank);
     bool is_reversed = ipu_attribute_flag(op, "reverse", false);
-    ipu_value y = ipu_scan(l, (ipu_reduction)op->variant, is_reversed ? ipu_reverse(l, x, axis) : x,
-                           axis, ipu_attribute_flag(op, "exclusive", false));
+    ipu_value y = scan(l, (ipu_reduction)op->variant, is_reversed ? ipu_reverse(l, x, axis) : x,
+                       axis, ipu_attribute_flag(op, "exclusive", false));
     y = ipu_cast(l, y, x.dtype);
     op->outputs[0] = is_reversed ? ipu_reverse(l, y, axis) : y;
 }
@@ -94,12 +164,11 @@ static void lower_cumulative(ipu_lowering *l, ipu_op *op) {
 /* With sorted = 0 any order will do, and so the sorted one does. */
 static void lower_top_k(ipu_lowering *l, ipu_op *op) {
     ipu_value x = op->inputs[0];
-    int64_t axis = ipu_attribute_int(op, "axis", -1);
+    int axis = ipu_axis(l, ipu_attribute_int(op, "axis", -1), x.shape.rank);
     int64_t k = ipu_is_present(ipu_input(op, 1)) ? ipu_input_int(op, 1) : ipu_required_int(op, "k");
     IPU_REQUIRE(l, k >= 0 && k <= ipu_dim(l, x, axis),
                 "k is %" PRId64 ", but the axis has %" PRId64 " elements", k, ipu_dim(l, x, axis));
-    op->outputs[0] =
-        ipu_sort(l, x, axis, k, ipu_attribute_flag(op, "largest", true), &op->outputs[1]);
+    op->outputs[0] = top_k(l, x, axis, k, ipu_attribute_flag(op, "largest", true), &op->outputs[1]);
 }
 
 #define REDUCE(name, kind)                                                                         \

@@ -129,6 +129,15 @@ def reductions():
 
 
 @family
+def rows_longer_than_a_tile():
+    x = integers(-999, 999, 170_001, 1, dtype=np.int32)
+    for flag in (0, 1):
+        yield Case("ArgMax", 13, x, select_last_index=flag)
+        yield Case("TopK", 11, x, [300], axis=0, largest=flag, outputs=2)
+        yield Case("CumSum", 14, x, 0, exclusive=flag, reverse=flag)
+
+
+@family
 def products():
     for a, b in [((5,), (5,)), ((5,), (2, 5, 3)), ((2, 3, 5), (5,)), ((2, 1, 3, 5), (4, 5, 2))]:
         yield Case("MatMul", 13, normal(*a), normal(*b))
@@ -301,6 +310,9 @@ def quantised():
     zero = np.array(100, np.uint8)
     yield Case("MatMulInteger", 10, x, w, zero, w[0])
     yield Case("ConvInteger", 10, x, x[:, :, :2, :2], zero, zero, pads=[1] * 4)
+    deep = integers(250, 256, 2, 1200, dtype=np.uint8)  # the sums are past float32's integers
+    yield Case("MatMulInteger", 10, deep, deep.T).gives(deep.astype(np.int32) @ deep.T)
+    yield Case("ConvInteger", 10, deep.reshape(1, 600, 2, 2), deep.reshape(2, 300, 2, 2), group=2)
     yield Case("DynamicQuantizeLinear", 11, normal(5, 9), outputs=3)
     yield Case("DynamicQuantizeLinear", 11, np.zeros(4, np.float32), outputs=3)
 
