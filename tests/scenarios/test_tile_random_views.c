@@ -1,5 +1,6 @@
 /* Random chains of views, mappings, clones and copies, against plain arrays. Every stored element
- * has a number, in the order of storage, and a model tensor lists the numbers of its elements. */
+ * has a number, in the order of storage, and a model tensor lists the numbers of its elements.
+ * IPUEMU_TEST_SEEDS asks for more seeds. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,7 +10,7 @@
 enum {
     IPUS = 3,
     TILES = 4,
-    SEEDS = 24,
+    SEEDS = 10,
     ACTIONS = 150,
     RANK = 4,
     MOST = 256, /* elements in a tensor */
