@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "runtime/base/limits.h"
+#include "runtime/base/number.h"
 #include "runtime/base/text.h"
 
 enum {
@@ -186,7 +187,9 @@ ipu_status ipu_wire_unpack(ipu_arena *arena, const ProtobufCMessageDescriptor *d
     }
     scanner s = {.arena = ipu_arena_child(arena), .start = bytes.data, .error = error};
     IPU_TRY(scan_message(&s, descriptor, bytes, 0));
-    budget left = {arena, BUDGET_BASE_BYTES + BUDGET_PER_BYTE * (int64_t)s.skeleton.count};
+    /* Its padded lengths can make the skeleton longer than the message. */
+    int64_t skeleton_bytes = ipu_min((int64_t)s.skeleton.count, (int64_t)bytes.size);
+    budget left = {arena, BUDGET_BASE_BYTES + BUDGET_PER_BYTE * skeleton_bytes};
     ProtobufCAllocator allocator = {allocate, leave_to_arena, &left};
     *out_message =
         protobuf_c_message_unpack(descriptor, &allocator, s.skeleton.count, s.skeleton.items);

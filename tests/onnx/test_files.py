@@ -13,9 +13,9 @@ from case import Array, normal
 from command import IPUEMU, verify
 from onnx import TensorProto, helper, numpy_helper
 from onnx.helper import make_node as node
+from test_backend_data import DATA, has_only_our_tensors, name_of
 
 SAVE_MODEL = Path(IPUEMU).parents[1] / "tests/save_model"
-BACKEND_DATA = Path(onnx.__file__).parent / "backend/test/data"
 X = normal(2, 3)
 
 
@@ -269,14 +269,16 @@ def test_a_built_model_satisfies_the_checker_and_runs_in_onnx_runtime(tmp_path: 
 
 
 def test_saved_models_satisfy_the_checker_and_keep_their_nodes(tmp_path: Path) -> None:
-    paths = sorted(BACKEND_DATA.glob("node/*/model.onnx"))
+    paths = sorted(DATA.glob("node/*/model.onnx"))
     pairs = [(path, tmp_path / f"{path.parent.name}.onnx") for path in paths]
     subprocess.run(
         [SAVE_MODEL, *(path for pair in pairs for path in pair)], check=True, timeout=200
     )
-    pairs = [(path, saved) for path, saved in pairs if saved.exists()]
-    assert len(pairs) > 1500
+    refused = Path(__file__).with_name("refused.txt").read_text().splitlines()
     for path, saved in pairs:
+        if not saved.exists():
+            assert name_of(path.parent) in refused or not has_only_our_tensors(path.parent)
+            continue
         before, after = onnx.load(path), onnx.load(saved)
         onnx.checker.check_model(after)
         assert [(n.op_type, n.input, n.output) for n in after.graph.node] == [
