@@ -79,7 +79,7 @@ static void replace(fusion *state, ipu_step *step, ipu_step *producer, const ipu
         step->origin > state->last_absorbed[producer->origin]) {
         state->last_absorbed[producer->origin] = step->origin;
     }
-    if (kept->kind != IPU_MAP || ipu_map_is_copy(step->primitive)) {
+    if (kept->kind != IPU_MAP || ipu_primitive_is_copy(step->primitive)) {
         step->origin = producer->origin;
     }
     int operand_count = merged->primitive.operand_count;

@@ -130,10 +130,6 @@ static bool keeps_rows_together(const ipu_view *before, const ipu_view *after) {
     return true;
 }
 
-bool ipu_map_is_copy(const ipu_primitive *map) {
-    return map->expr.count == 1 && map->expr.terms[0].op == IPU_EXPR_OPERAND;
-}
-
 bool ipu_merge(const ipu_primitive *producer, const ipu_primitive *map, int64_t count,
                ipu_merged *out_merged) {
     const ipu_view *written = &producer->operands[0];
@@ -155,7 +151,7 @@ bool ipu_merge(const ipu_primitive *producer, const ipu_primitive *map, int64_t 
                build(out_merged, producer, NULL, map, &to_producer);
     }
     bool can_absorb = ipu_primitive_takes_epilogue(producer) ||
-                      (ipu_map_is_copy(map) && ipu_primitive_output_count(producer) == 1);
+                      (ipu_primitive_is_copy(map) && ipu_primitive_output_count(producer) == 1);
     return can_absorb && build(out_merged, producer, NULL, map, &to_producer) &&
            keeps_rows_together(written, &out_merged->operands[0]);
 }

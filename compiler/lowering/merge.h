@@ -15,6 +15,4 @@ typedef struct ipu_merged {
 bool ipu_merge(const ipu_primitive *producer, const ipu_primitive *map, int64_t count,
                ipu_merged *out_merged);
 
-bool ipu_map_is_copy(const ipu_primitive *map);
-
 #endif

@@ -30,6 +30,7 @@ typedef struct pricing {
     int64_t *crossing_bytes;
     int64_t *live_bytes;
     int64_t *vetoes; /* reasons not to cut before the node */
+    bool *computes;  /* rather than only moves data */
     size_t *places;  /* of the nodes, by id */
     lifetime *lifetimes;
     ipu_map latest_uses; /* of each weight */
@@ -99,6 +100,7 @@ static void price_steps(pricing *state, const ipu_steps *steps, double times) {
         }
         ipu_step_cost cost = ipu_planner_price(&state->planner, step->primitive);
         ipu_segment *node = &state->nodes[step->origin];
+        state->computes[step->origin] |= !ipu_primitive_is_copy(step->primitive);
         node->chip_cycles += times * (double)ipu_cost_cycles(&cost);
         node->working_bytes = ipu_max(node->working_bytes, cost.live_bytes);
         for (int i = 0; i < step->primitive->operand_count; i++) {
@@ -195,7 +197,7 @@ static ipu_int64s find_cuts(const pricing *state) {
             (best < 0 || state->nodes[n].cut_cycles <= state->nodes[best].cut_cycles)) {
             best = (int64_t)n;
         }
-        if (state->nodes[n].chip_cycles > 0) {
+        if (state->computes[n]) {
             if (best >= 0) {
                 ipu_vec_push(state->arena, &cuts, best);
             }
@@ -258,6 +260,7 @@ ipu_status ipu_find_segments(ipu_arena *arena, const ipu_compilation *compilatio
         .crossing_bytes = IPU_NEW_ARRAY(arena, int64_t, count + 1),
         .live_bytes = IPU_NEW_ARRAY(arena, int64_t, count + 1),
         .vetoes = IPU_NEW_ARRAY(arena, int64_t, count + 1),
+        .computes = IPU_NEW_ARRAY(arena, bool, count),
         .places = IPU_NEW_ARRAY(arena, size_t, compilation->model->node_count),
     };
     IPU_TRY(ipu_model_survey(arena, compilation, &state.survey, error));

@@ -34,3 +34,8 @@ int ipu_primitive_first_extra(const ipu_primitive *primitive) {
 bool ipu_primitive_takes_epilogue(const ipu_primitive *primitive) {
     return kinds[primitive->kind].takes_epilogue;
 }
+
+bool ipu_primitive_is_copy(const ipu_primitive *primitive) {
+    return primitive->kind == IPU_MAP && primitive->expr.count == 1 &&
+           primitive->expr.terms[0].op == IPU_EXPR_OPERAND;
+}

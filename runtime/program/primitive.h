@@ -109,5 +109,6 @@ int ipu_primitive_output_count(const ipu_primitive *primitive);
 int ipu_primitive_first_extra(const ipu_primitive *primitive);
 
 bool ipu_primitive_takes_epilogue(const ipu_primitive *primitive);
+bool ipu_primitive_is_copy(const ipu_primitive *primitive);
 
 #endif
