@@ -216,7 +216,7 @@ static void weights_broadcasts_and_excluded_nodes_stay_out(void **state) {
 /* Columns interleave in memory, and 2^36 elements are too many to go through. */
 static void create_heads(int64_t second_start) {
     const int64_t rows = 1 << 24;
-    const char *x = shaped("Reshape", input(IPU_SHAPE(rows * 4096)), IPU_SHAPE(rows, 4096));
+    const char *x = shaped("Reshape", input(IPU_SHAPE(4096, 4096, 4096)), IPU_SHAPE(rows, 4096));
     const char *first = shaped("Reshape", columns(x, 0, 2048), IPU_SHAPE(rows, 32, 64));
     first = op("Relu", op("Transpose", first, NULL), NULL);
     create(IPU_NAMES(first, scale(columns(x, second_start, 4096), 2)));
