@@ -4,6 +4,6 @@ if(IPUEMU_TEST_PYTHON)
     get_filename_component(name ${suite} NAME_WE)
     string(REPLACE "test_" "cli." name ${name})
     ipuemu_test(${name} COMMAND ${IPUEMU_TEST_PYTHON} -B -m pytest -q -p no:cacheprovider ${suite}
-                ENVIRONMENT IPUEMU=${PROJECT_BINARY_DIR}/bin/ipuemu)
+                LABELS python ENVIRONMENT IPUEMU=${PROJECT_BINARY_DIR}/bin/ipuemu)
   endforeach()
 endif()
