@@ -69,15 +69,6 @@ static void declare_variables(ipu_lowering *l, assembly *state) {
     }
 }
 
-/* Inference has folded it, but the node stays because its output is an anchor. */
-static bool is_known(const ipu_node *node) {
-    bool has_unknown = node->outputs.count == 0 || ipu_node_has_side_effect(node);
-    IPU_FOR_EACH (output, &node->outputs) {
-        has_unknown |= *output && !(*output)->storage;
-    }
-    return !has_unknown;
-}
-
 static void lower_nodes(ipu_lowering *l, assembly *state) {
     const ipu_model *model = state->compilation->model;
     IPU_FOR_EACH (each, &model->main->nodes) {
@@ -90,9 +81,7 @@ static void lower_nodes(ipu_lowering *l, assembly *state) {
         l->steps = &home->work;
         l->walk->transfer_steps = leads_onward ? &home->transfers : NULL;
         l->ipu = 0;
-        if (model->is_explicit || !is_known(node)) {
-            ipu_walk_node(l, node);
-        }
+        ipu_walk_node(l, node);
     }
 }
 
