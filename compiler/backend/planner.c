@@ -23,7 +23,7 @@ typedef struct search {
     const ipu_workload *workload;
     const ipu_space *space;
     int64_t work_limit;
-    int64_t grain[IPU_MAX_PLAN_RANK];
+    int64_t grain[IPU_MAX_PLAN_RANK]; /* what cuts should be multiples of, or 0 */
     ipu_plan best;
     double best_score;
 } search;
@@ -60,10 +60,14 @@ static int64_t work_of(const search *s, const ipu_plan *plan) {
     return tiling.work_bytes;
 }
 
+static int64_t to_grain(const search *s, int d, int64_t count) {
+    return s->grain[d] > 0 ? ipu_round_up(count, s->grain[d]) : count;
+}
+
 static int64_t thinner_slice(const search *s, const ipu_plan *plan, int d) {
     int64_t passes = ipu_ceil_div(plan->part[d], plan->slice[d]);
     int64_t slice = ipu_ceil_div(plan->part[d], passes + ipu_max(passes / 2, 1));
-    int64_t grained = ipu_round_up(slice, s->grain[d]);
+    int64_t grained = to_grain(s, d, slice);
     return grained < plan->slice[d] ? grained : ipu_min(slice, plan->slice[d] - 1);
 }
 
@@ -140,16 +144,17 @@ static bool can_split(const search *s, int d) {
 
 static int64_t part_for(const search *s, int d, int64_t parts) {
     int64_t size = s->space->size[d];
-    return ipu_min(ipu_round_up(ipu_ceil_div(size, parts), s->grain[d]), size);
+    return ipu_min(to_grain(s, d, ipu_ceil_div(size, parts)), size);
 }
 
 /* Tries many splits of dimension `cut`; `filler`, if it is another, gets the tiles left over. */
 static void try_pair(search *s, int cut, int filler) {
-    const int64_t *size = s->space->size;
     ipu_plan plan = s->best;
+    ipu_tiling tiling;
+    ipu_tiling_init(&tiling, s->space, &plan, false);
     int64_t tiles = s->target->tiles;
     for (int d = 0; d < s->space->rank; d++) {
-        tiles /= d == cut || d == filler ? 1 : ipu_ceil_div(size[d], plan.part[d]);
+        tiles /= d == cut || d == filler ? 1 : tiling.parts[d];
     }
     int64_t tried = 0;
     for (int64_t parts = tiles; parts > 0; parts -= ipu_max(parts / 5, 1)) {
@@ -159,7 +164,8 @@ static void try_pair(search *s, int cut, int filler) {
         }
         tried = plan.part[cut];
         if (filler != cut) {
-            plan.part[filler] = part_for(s, filler, tiles / ipu_ceil_div(size[cut], tried));
+            plan.part[filler] =
+                part_for(s, filler, tiles / ipu_ceil_div(s->space->size[cut], tried));
         }
         consider(s, plan);
     }
@@ -172,7 +178,6 @@ static search begin_search(const ipu_target *target, const ipu_workload *workloa
                 .best_score = INFINITY};
     int row = -1;
     for (int d = 0; d < space->rank; d++) {
-        s.grain[d] = 1;
         s.best.part[d] = space->size[d];
         row = d < space->output_rank && space->size[d] > 1 ? d : row;
     }

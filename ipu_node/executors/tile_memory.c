@@ -99,7 +99,8 @@ typedef struct batch {
 static void flush(batch *b) {
     bool writes = b->direction == IPU_FROM_BUFFER;
     for (const struct piece *p = b->pieces; p < b->pieces + b->count; p++) {
-        memcpy(writes ? p->data : b->buffer, writes ? b->buffer : p->data, p->bytes);
+        /* A damaged executable may lay a buffer over a variable. */
+        memmove(writes ? p->data : b->buffer, writes ? b->buffer : p->data, p->bytes);
         b->buffer += p->bytes;
     }
     b->count = 0;

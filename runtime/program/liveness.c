@@ -209,8 +209,8 @@ static void finish_lifetime(analysis *a, int32_t variable) {
         life->last = ipu_max(life->last, past->survives->last);
     }
     life->always |= !past->program || (past->is_shared && past->may_be_old);
-    if (!life->always) {
-        ipu_position *positions = a->result.positions.items;
+    ipu_position *positions = a->result.positions.items;
+    if (positions && !life->always) {
         life->next_born = positions[life->first].born;
         life->next_dying = positions[life->last].dying;
         positions[life->first].born = positions[life->last].dying = variable;

@@ -123,7 +123,7 @@ bool ipu_plan_layout(const ipu_space *space, const ipu_plan *plan, const ipu_pri
         return false;
     }
     int storage[IPU_MAX_RANK];
-    int order[IPU_MAX_PLAN_RANK];
+    int order[IPU_MAX_PLAN_RANK] = {0};
     ipu_view_storage_order(view, storage);
     ipu_vertex_order(space, primitive, order);
     int next = space->rank - 1;
@@ -137,7 +137,7 @@ bool ipu_plan_layout(const ipu_space *space, const ipu_plan *plan, const ipu_pri
         }
         int d = (int)space->operands[operand].dims[storage[i]];
         int64_t part = d < 0 ? size : plan->part[d];
-        while (part < size && plan->part[order[next]] == space->size[order[next]]) {
+        while (part < size && next > 0 && plan->part[order[next]] == space->size[order[next]]) {
             next--;
         }
         if (stride != columns.length * rows.length || (part < size && order[next--] != d)) {

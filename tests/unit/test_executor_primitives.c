@@ -365,7 +365,7 @@ static void run_and_compare(trial *t, const ipu_step *step, bool on_tiles, uint6
     ipu_node_executor *executor;
     assert_ok(ipu_node_executor_create(t->rig.executable, 0, on_tiles, (int)pick(t, 1, 8) / 4,
                                        &executor, &test_error));
-    void *elements[MOST_OPERANDS];
+    void *elements[MOST_OPERANDS] = {0};
     for (int32_t v = 0; v < t->primitive.operand_count; v++) {
         int64_t count = rig_variable(&t->rig, v)->count;
         elements[v] = IPU_NEW_ARRAY(t->rig.arena, int64_t, count);
