@@ -65,7 +65,9 @@ ipu_core_share ipu_cores_share(const cpu_set_t *allowed, int index, int count, i
     return share;
 }
 
-void ipu_cores_bind(const ipu_core_share *share) {
-#pragma omp parallel num_threads(share->threads) if (share->threads > 1)
-    sched_setaffinity(0, sizeof share->processors, &share->processors);
+void ipu_cores_move(const ipu_core_share *from, const ipu_core_share *to) {
+    if (!CPU_EQUAL(&from->processors, &to->processors)) {
+#pragma omp parallel num_threads(from->threads) if (from->threads > 1)
+        sched_setaffinity(0, sizeof to->processors, &to->processors);
+    }
 }

@@ -14,7 +14,8 @@ typedef struct ipu_core_share {
  * threads is given all the processors instead, which leaves the balancing to the kernel. */
 ipu_core_share ipu_cores_share(const cpu_set_t *allowed, int index, int count, int threads);
 
-/* Binds the calling thread and its OpenMP team. */
-void ipu_cores_bind(const ipu_core_share *share);
+/* Moves the calling thread from one share to another, with the OpenMP team that it may have started
+ * there. A team that it starts later inherits the binding. */
+void ipu_cores_move(const ipu_core_share *from, const ipu_core_share *to);
 
 #endif

@@ -96,12 +96,8 @@ static ipu_status await_packet(void *context, ipu_error *error) {
 /* ---- Commands ---- */
 
 static void bind_cores(node *self, const ipu_core_share *cores) {
-    ipu_core_share *bound = &self->bound_cores;
-    bool is_bound = CPU_EQUAL(&bound->processors, &cores->processors);
-    if (!is_bound || cores->threads > bound->threads) {
-        ipu_cores_bind(cores);
-        *bound = *cores;
-    }
+    ipu_cores_move(&self->bound_cores, cores);
+    self->bound_cores = *cores;
 }
 
 /* The cores go to those IPUs of the job that run on the same processors as this one. */

@@ -17,7 +17,7 @@ enum {
 typedef enum method {
     STORED,
     WHOLE,        /* one section: the elements */
-    PLANES,       /* the top plane; of wide differences, the next; and the rest */
+    PLANES,       /* the top plane, or the folded one and its escapes; and the rest */
     MASKED_PLANES /* the mask, and the planes of the values that are not zero */
 } method;
 
@@ -38,6 +38,8 @@ struct ipu_codec {
     uint8_t mask[IPU_CODEC_MAX_BYTES / 2 / 8];
     uint8_t differences[IPU_CODEC_MAX_BYTES];
     uint8_t planes[IPU_CODEC_MAX_BYTES];
+    uint8_t folded[IPU_CODEC_MAX_BYTES / 4];
+    uint8_t escapes[IPU_CODEC_MAX_BYTES / 2];
     uint8_t values[IPU_CODEC_MAX_BYTES + IPU_CODEC_SLACK_BYTES];
 };
 
@@ -67,8 +69,8 @@ static size_t mask_bytes(size_t count) {
     return (count + 7) / 8;
 }
 
-/* Differences are small, so the plane below the top one is worth coding too. */
-static bool codes_second_plane(const header *head) {
+/* Wide differences are small, so their top two planes are folded into one. */
+static bool is_folded(const header *head) {
     return head->lag > 0 && head->width > 2;
 }
 
@@ -135,14 +137,18 @@ static bool write_section(writer *out, content kind, const uint8_t *bytes, size_
 }
 
 static bool write_planes(writer *out, const header *head, const uint8_t *values, size_t count) {
-    uint8_t *top = out->codec->planes;
-    uint8_t *rest = top + count;
-    out->codec->passes->split(values, count, head->width, top, rest);
-    size_t noise_bytes = count * (head->width - 1 - codes_second_plane(head));
-    return write_section(out, EXPONENTS, top, count) &&
-           (!codes_second_plane(head) ||
-            write_section(out, EXPONENTS, rest + noise_bytes, count)) &&
-           write_section(out, MANTISSAS, rest, noise_bytes);
+    ipu_codec *codec = out->codec;
+    codec->passes->split(values, count, head->width, codec->planes);
+    const uint8_t *top = codec->planes + count * (head->width - 1);
+    if (!is_folded(head)) {
+        return write_section(out, EXPONENTS, top, count) &&
+               write_section(out, MANTISSAS, codec->planes, count * (head->width - 1));
+    }
+    size_t escape_bytes =
+        codec->passes->fold(top, top - count, count, codec->folded, codec->escapes);
+    return write_section(out, EXPONENTS, codec->folded, count) &&
+           write_section(out, EXPONENTS, codec->escapes, escape_bytes) &&
+           write_section(out, MANTISSAS, codec->planes, count * (head->width - 2));
 }
 
 static method write_body(writer *out, header *head, ipu_dtype dtype, const uint8_t *elements) {
@@ -206,21 +212,36 @@ static const uint8_t *read_section(ipu_codec *codec, ipu_bytes *body, size_t siz
     return result == size ? buffer : NULL;
 }
 
+static bool read_folded(ipu_codec *codec, ipu_bytes *body, size_t count, uint8_t *out_top,
+                        uint8_t *out_second) {
+    const uint8_t *folded = read_section(codec, body, count, codec->folded);
+    const uint8_t *escapes =
+        folded
+            ? read_section(codec, body, codec->passes->count_escapes(folded, count), codec->escapes)
+            : NULL;
+    if (escapes) {
+        codec->passes->unfold(folded, escapes, count, out_top, out_second);
+    }
+    return escapes != NULL;
+}
+
 static bool read_planes(ipu_codec *codec, const header *head, ipu_bytes *body, size_t count,
                         uint8_t *out_values) {
-    size_t noise_bytes = count * (head->width - 1 - codes_second_plane(head));
-    uint8_t *buffer = codec->planes;
-    const uint8_t *top = read_section(codec, body, count, buffer);
-    const uint8_t *second =
-        codes_second_plane(head) ? read_section(codec, body, count, buffer + count) : top;
-    const uint8_t *noise =
-        read_section(codec, body, noise_bytes, buffer + count * head->width - noise_bytes);
-    if (!top || !second || !noise) {
+    size_t low_bytes = count * (head->width - 2); /* below the top two planes */
+    uint8_t *second = codec->planes + low_bytes;
+    const uint8_t *top = second + count;
+    if (!is_folded(head)) {
+        top = read_section(codec, body, count, second + count);
+    } else if (!read_folded(codec, body, count, second + count, second)) {
         return false;
     }
-    second = codes_second_plane(head) ? second : noise + noise_bytes - count;
-    codec->passes->join(top, second, noise, count, head->width, out_values);
-    return true;
+    const uint8_t *rest =
+        read_section(codec, body, low_bytes + (is_folded(head) ? 0 : count), codec->planes);
+    if (top && rest) {
+        codec->passes->join(top, is_folded(head) ? second : rest + low_bytes, rest, count,
+                            head->width, out_values);
+    }
+    return top && rest;
 }
 
 static bool read_masked_planes(ipu_codec *codec, const header *head, ipu_bytes *body, size_t count,

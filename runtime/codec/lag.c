@@ -3,7 +3,7 @@
 enum {
     MAX_LAG = 512,
     MIN_COUNT = 16 * MAX_LAG,
-    SEARCH_SAMPLES = 48,
+    SEARCH_SAMPLES = 32,
     TRIAL_SAMPLES = 192,
     SIGN_AND_SCALE_BITS = 3 /* what a coded number takes beyond its mantissa or its magnitude */
 };

@@ -116,12 +116,11 @@ static inline int32_t bit_length(float number) {
     }                                                                                              \
                                                                                                    \
     static void split##bits(const word##bits *restrict values, size_t count,                       \
-                            uint8_t *restrict top, uint8_t *restrict rest) {                       \
+                            uint8_t *restrict planes) {                                            \
         _Pragma("omp simd") for (size_t i = 0; i < count; i++) {                                   \
             uint##bits##_t turned = values[i] << 1 | values[i] >> ((bits)-1);                      \
-            top[i] = (uint8_t)(turned >> ((bits)-8));                                              \
-            for (size_t plane = 0; plane < (bits) / 8 - 1; plane++) {                              \
-                rest[plane * count + i] = (uint8_t)(turned >> 8 * plane);                          \
+            for (size_t plane = 0; plane < (bits) / 8; plane++) {                                  \
+                planes[plane * count + i] = (uint8_t)(turned >> 8 * plane);                        \
             }                                                                                      \
         }                                                                                          \
     }                                                                                              \
@@ -208,14 +207,67 @@ static void expand(const uint8_t *mask, const uint8_t *values, size_t count, siz
     BY_WIDTH(width, expand, mask, (const void *)values, first, count, (void *)out_elements);
 }
 
-static void split(const uint8_t *values, size_t count, size_t width, uint8_t *out_top,
-                  uint8_t *out_rest) {
-    BY_WIDTH(width, split, (const void *)values, count, out_top, out_rest);
+static void split(const uint8_t *values, size_t count, size_t width, uint8_t *out_planes) {
+    BY_WIDTH(width, split, (const void *)values, count, out_planes);
 }
 
 static void join(const uint8_t *top, const uint8_t *second, const uint8_t *rest, size_t count,
                  size_t width, uint8_t *out_values) {
     BY_WIDTH(width, join, top, second, rest, count, (void *)out_values);
+}
+
+/* A bit for each escape among the next 64 bytes, or as many as are left. */
+static uint64_t find_escapes(const uint8_t *folded, size_t left) {
+    uint64_t found = 0;
+    size_t i = 0;
+    for (; i < 64 && i + 8 <= left; i += 8) {
+        uint64_t bytes = *(const word64 *)(folded + i);
+        uint64_t all_set = ((bytes & 0x7f7f7f7f7f7f7f7fU) + 0x0101010101010101U) & bytes;
+        found |= ((all_set >> 7 & 0x0101010101010101U) * 0x0102040810204080U >> 56) << i;
+    }
+    for (; i < 64 && i < left; i++) {
+        found |= (uint64_t)(folded[i] == IPU_CODEC_ESCAPE) << i;
+    }
+    return found;
+}
+
+static size_t fold(const uint8_t *restrict top, const uint8_t *restrict second, size_t count,
+                   uint8_t *restrict out_folded, uint8_t *restrict out_escapes) {
+    for (size_t i = 0; i < count; i++) {
+        out_folded[i] = second[i] | (top[i] ? IPU_CODEC_ESCAPE : 0);
+    }
+    size_t size = 0;
+    for (size_t group = 0; group < count; group += 64) {
+        for (uint64_t found = find_escapes(out_folded + group, count - group); found;
+             found &= found - 1) {
+            size_t i = group + (size_t)__builtin_ctzll(found);
+            out_escapes[size++] = top[i];
+            out_escapes[size++] = second[i];
+        }
+    }
+    return size;
+}
+
+static size_t count_escapes(const uint8_t *folded, size_t count) {
+    uint32_t escapes = 0;
+    for (size_t i = 0; i < count; i++) {
+        escapes += folded[i] == IPU_CODEC_ESCAPE;
+    }
+    return 2 * (size_t)escapes;
+}
+
+static void unfold(const uint8_t *folded, const uint8_t *escapes, size_t count, uint8_t *out_top,
+                   uint8_t *out_second) {
+    memset(out_top, 0, count);
+    memcpy(out_second, folded, count);
+    for (size_t group = 0; group < count; group += 64) {
+        for (uint64_t found = find_escapes(folded + group, count - group); found;
+             found &= found - 1) {
+            size_t i = group + (size_t)__builtin_ctzll(found);
+            out_top[i] = *escapes++;
+            out_second[i] = *escapes++;
+        }
+    }
 }
 
 const ipu_codec_passes IPU_ISA_SYMBOL(ipu_codec_passes) = {
@@ -229,4 +281,7 @@ const ipu_codec_passes IPU_ISA_SYMBOL(ipu_codec_passes) = {
     .expand = expand,
     .split = split,
     .join = join,
+    .fold = fold,
+    .count_escapes = count_escapes,
+    .unfold = unfold,
 };
