@@ -3,6 +3,7 @@ project(ipuemu VERSION 0.1.0 DESCRIPTION "A distributed emulator of Graphcore IP
 
 string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" ipuemu_is_top_level)
 option(IPUEMU_BUILD_TESTS "Build the tests, examples and benchmarks" ${ipuemu_is_top_level})
+option(IPUEMU_INSTALL "Install the library, its headers and the programs" ${ipuemu_is_top_level})
 option(IPUEMU_WERROR "Treat warnings as errors" OFF)
 set(IPUEMU_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 set(IPUEMU_TEST_PYTHON "" CACHE FILEPATH "A Python with tests/requirements.txt installed")
@@ -16,15 +17,15 @@ include(cmake/Dependencies.cmake)
 include(cmake/Library.cmake)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS launch/cli/*.c)
-if(cli_sources)
-  add_executable(ipuemu-cli ${cli_sources})
-  set_target_properties(ipuemu-cli PROPERTIES OUTPUT_NAME ipuemu)
-  target_link_libraries(ipuemu-cli PRIVATE ipuemu PkgConfig::JANSSON Threads::Threads m)
-endif()
+add_executable(ipuemu-cli ${cli_sources})
+set_target_properties(ipuemu-cli PROPERTIES OUTPUT_NAME ipuemu)
+target_link_libraries(ipuemu-cli PRIVATE ipuemu PkgConfig::JANSSON Threads::Threads m)
 
-if(EXISTS ${PROJECT_SOURCE_DIR}/ipu_node/program/main.c)
-  add_executable(ipuemu-node ipu_node/program/main.c)
-  target_link_libraries(ipuemu-node PRIVATE ipuemu)
+add_executable(ipuemu-node ipu_node/program/main.c)
+target_link_libraries(ipuemu-node PRIVATE ipuemu)
+
+if(IPUEMU_INSTALL)
+  include(cmake/Install.cmake)
 endif()
 
 if(IPUEMU_BUILD_TESTS)

@@ -8,6 +8,9 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 # Only the kernels gain from -O3, and they ask for it.
 set(CMAKE_C_FLAGS_RELEASE "-O2 -DNDEBUG")
 
+# A project that includes this one and chooses no build type still gets a quick library.
+add_compile_options($<$<CONFIG:>:-O2>)
+
 add_compile_definitions(_GNU_SOURCE)
 # Kernels spell out each fused multiply-add, so that results do not depend on the optimiser.
 add_compile_options(-ffp-contract=off -fno-math-errno)
