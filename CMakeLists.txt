@@ -28,6 +28,10 @@ if(IPUEMU_INSTALL)
   include(cmake/Install.cmake)
 endif()
 
+if(SKBUILD OR IPUEMU_TEST_PYTHON)
+  include(host/python/python.cmake)
+endif()
+
 if(IPUEMU_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -21,6 +21,10 @@ static const struct {
     [IPU_PATTERN_INPLACE] = {"InPlace"},
 };
 
+const char *ipu_pattern_name(size_t index) {
+    return index < IPU_PATTERN_COUNT ? patterns[index].name : NULL;
+}
+
 /* Every operator has a lowering, so no pattern is mandatory and "minimal" has none. */
 static bool read_level(const char *word, uint32_t *out_patterns) {
     bool is_all = strcasecmp(word, "all") == 0;

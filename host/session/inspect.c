@@ -29,14 +29,31 @@ const ipu_scheduled_op *ipu_session_op(const ipu_session *session, size_t index)
     return index < session->schedule.count ? &session->schedule.items[index] : NULL;
 }
 
+static ipu_status require_ir(const ipu_session *session, ipu_error *error) {
+    return session->compilation
+               ? IPU_OK
+               : ipu_fail(error, IPU_INVALID, "a saved executable has no IR: use its ONNX file");
+}
+
+ipu_status ipu_session_tensor(const ipu_session *session, const char *name, ipu_dtype *out_dtype,
+                              ipu_shape *out_shape, ipu_error *error) {
+    IPU_TRY(require_ir(session, error));
+    name = name ? name : "";
+    const ipu_graph *graph = session->compilation->model->main;
+    const ipu_tensor *tensor = ipu_graph_find(graph, name);
+    if (!tensor || tensor->dtype == IPU_NO_DTYPE) {
+        return ipu_fail(error, IPU_INVALID, "there is no Tensor named '%s' in the IR", name);
+    }
+    *out_dtype = tensor->dtype;
+    *out_shape = tensor->shape;
+    return IPU_OK;
+}
+
 ipu_status ipu_session_ir(ipu_session *session, const char **out_text, ipu_error *error) {
     IPU_CATCH_EXHAUSTION(return ipu_fail_memory(error));
-    const ipu_compilation *compilation = session->compilation;
-    if (!compilation) {
-        return ipu_fail(error, IPU_INVALID, "a saved executable has no IR: use its ONNX file");
-    }
+    IPU_TRY(require_ir(session, error));
     if (!session->ir_text) {
-        session->ir_text = ipu_compilation_text(&session->arena, compilation);
+        session->ir_text = ipu_compilation_text(&session->arena, session->compilation);
     }
     *out_text = session->ir_text;
     return IPU_OK;

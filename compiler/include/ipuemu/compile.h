@@ -75,6 +75,9 @@ typedef struct ipu_compile_options {
 /* The passes in their order, then NULL. */
 IPU_API const char *ipu_pass_name(size_t index);
 
+/* The patterns, then NULL. */
+IPU_API const char *ipu_pattern_name(size_t index);
+
 /* One more than the highest IPU in a placement file. */
 IPU_API ipu_status ipu_placement_file_ipus_needed(const char *path, int32_t *out_count,
                                                   ipu_error *error);

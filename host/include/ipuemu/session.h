@@ -192,6 +192,10 @@ typedef struct ipu_scheduled_op {
 IPU_API size_t ipu_session_op_count(const ipu_session *session);
 IPU_API const ipu_scheduled_op *ipu_session_op(const ipu_session *session, size_t index);
 
+/* The type and shape of one batch of a tensor of the IR's main graph. It compiles nothing. */
+IPU_API ipu_status ipu_session_tensor(const ipu_session *session, const char *name,
+                                      ipu_dtype *out_dtype, ipu_shape *out_shape, ipu_error *error);
+
 /* The IR as text: after the pass that the options name in `dump_after`, or else the last. */
 IPU_API ipu_status ipu_session_ir(ipu_session *session, const char **out_text, ipu_error *error);
 

@@ -1,0 +1,66 @@
+"""Runs ONNX models on emulated Graphcore IPUs.
+
+>>> outputs, report = ipuemu.run("model.onnx", {"x": x}, ipuemu.Device(3))
+>>> report["modelled"]["step_cycles"]
+"""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from numpy.typing import ArrayLike
+
+from ._buffers import Port, StepCallbacks
+from ._builder import Model
+from ._device import Device, targets
+from ._errors import DoesNotFitError, Error, FaultError, InvalidError, UnsupportedError
+from ._library import Array, version
+from ._options import Anchor, Options
+from ._ranks import become_host, launched_ipus
+from ._session import ScheduledOp, Session
+
+__all__ = [
+    "Anchor",
+    "Device",
+    "DoesNotFitError",
+    "Error",
+    "FaultError",
+    "InvalidError",
+    "Options",
+    "Port",
+    "Result",
+    "ScheduledOp",
+    "Session",
+    "StepCallbacks",
+    "UnsupportedError",
+    "estimate",
+    "launched_ipus",
+    "run",
+    "targets",
+]
+__version__ = version()
+
+
+class Result(NamedTuple):
+    outputs: dict[str, Array]
+    report: dict[str, Any]
+
+
+def run(
+    model: Model,
+    inputs: Mapping[str, ArrayLike] | None = None,
+    device: Device | None = None,
+    options: Options | None = None,
+) -> Result:
+    """Compiles a model for these inputs, and runs one step. `Session` runs many."""
+    session = Session(model, device, options, examples=inputs)
+    return Result(session.run(inputs), session.report())
+
+
+def estimate(
+    model: Model, device: Device | None = None, options: Options | None = None
+) -> dict[str, Any]:
+    """The report's memory and modelled time. It needs no inputs, and starts no IPU."""
+    return Session(model, device, options).report()
+
+
+become_host()

@@ -1,0 +1,145 @@
+"""The C library, and the conversion of values on their way in and out."""
+
+import operator
+import os
+import weakref
+from collections.abc import Callable, Iterable, Iterator
+from itertools import count
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import _ipuemu_native
+import ml_dtypes
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ._errors import DoesNotFitError, Error, FaultError, InvalidError, UnsupportedError
+
+Array: TypeAlias = NDArray[Any]
+DType: TypeAlias = np.dtype[Any]
+Shape: TypeAlias = tuple[int, ...]
+FilePath: TypeAlias = str | os.PathLike[str]
+CData: TypeAlias = Any
+
+NATIVE_FOLDER = Path(_ipuemu_native.__file__).parent
+ffi = _ipuemu_native.ffi
+lib = ffi.dlopen(str(NATIVE_FOLDER / "lib" / "libipuemu.so.0"))
+
+_ERRORS: dict[int, type[Error]] = {
+    lib.IPU_INVALID: InvalidError,
+    lib.IPU_UNSUPPORTED: UnsupportedError,
+    lib.IPU_DOES_NOT_FIT: DoesNotFitError,
+}
+
+
+def call(function: Callable[..., int], *arguments: object) -> None:
+    """Calls a function that takes an `ipu_error` last, and raises what it reports."""
+    error = ffi.new("ipu_error *")
+    if status := function(*arguments, error):
+        raise _ERRORS.get(status, FaultError)(ffi.string(error.message).decode(errors="replace"))
+
+
+def fetch(c_type: str, function: Callable[..., int], *arguments: object) -> CData:
+    """The same, for a function whose result goes just before the error."""
+    result = ffi.new(f"{c_type} *")
+    call(function, *arguments, result)
+    return result[0]
+
+
+def entries(function: Callable[..., CData], *arguments: object) -> Iterator[CData]:
+    """Goes through a list whose function takes an index last, and gives NULL past the end."""
+    for index in count():
+        if not (entry := function(*arguments, index)):
+            return
+        yield entry
+
+
+def on_release(owner: object, release: Callable[..., object], *arguments: object) -> None:
+    """Runs `release` when `owner` goes, or at exit, the latest first. A fork inherits no duty."""
+    process = os.getpid()
+    weakref.finalize(owner, lambda: os.getpid() == process and release(*arguments))
+
+
+def c_text(text: str) -> bytes:
+    if not isinstance(text, str):
+        raise TypeError(f"expected a string, not {type(text).__name__}")
+    if "\0" in text:
+        raise InvalidError(f"{text!r} holds a NUL character")
+    return text.encode(errors="surrogateescape")
+
+
+def c_path(path: FilePath) -> bytes:
+    return c_text(os.fspath(path))
+
+
+def text_of(pointer: CData) -> str:
+    return str(ffi.string(pointer).decode(errors="surrogateescape"))
+
+
+def texts_of(pointers: CData, length: int) -> list[str]:
+    return [text_of(pointers[index]) for index in range(length)]
+
+
+class Texts:
+    """Owns C copies of strings, for the structs and lists that point to them."""
+
+    def __init__(self) -> None:
+        self._copies: list[CData] = []
+
+    def add(self, text: str | None) -> CData:
+        self._copies.append(ffi.NULL if text is None else ffi.new("char[]", c_text(text)))
+        return self._copies[-1]
+
+
+def c_names(names: Iterable[str]) -> list[CData]:
+    if isinstance(names, str):
+        raise TypeError(f"expected a list of names, such as [{names!r}]")
+    return [*(ffi.new("char[]", c_text(name)) for name in names), ffi.NULL]
+
+
+def c_shape(shape: Iterable[int]) -> dict[str, object]:
+    dims = [operator.index(size) for size in shape]
+    if len(dims) > lib.IPU_MAX_RANK:
+        raise InvalidError(f"a shape has at most {lib.IPU_MAX_RANK} dimensions, not {len(dims)}")
+    return {"rank": len(dims), "dims": dims}
+
+
+def shape_of(shape: CData) -> Shape:
+    return tuple(shape.dims[0 : shape.rank])
+
+
+def _numpy_dtype(code: int) -> DType:
+    name = text_of(lib.ipu_dtype_name(code))
+    return np.dtype(ml_dtypes.bfloat16 if name == "bfloat16" else name)
+
+
+_DTYPES = {code: _numpy_dtype(code) for code in ffi.typeof("ipu_dtype").elements if code}
+_CODES = {dtype: code for code, dtype in _DTYPES.items()}
+
+
+def c_dtype(dtype: DType) -> int:
+    """Its number in ONNX, too."""
+    if dtype not in _CODES:
+        raise UnsupportedError(f"the type {dtype} is not supported")
+    return int(_CODES[dtype])
+
+
+def dtype_of(code: int) -> DType:
+    if code not in _DTYPES:
+        raise UnsupportedError(f"the type {text_of(lib.ipu_dtype_name(code))} is not supported")
+    return _DTYPES[code]
+
+
+def dense(values: ArrayLike) -> Array:
+    """The values as C reads them. An array that is so already is not copied."""
+    array = np.asarray(values)
+    return np.require(array, array.dtype.newbyteorder("="), ["C_CONTIGUOUS", "ALIGNED"])
+
+
+def c_data(array: Array) -> CData:
+    """Valid as long as the array is."""
+    return ffi.cast("void *", array.ctypes.data)
+
+
+def version() -> str:
+    return text_of(lib.ipu_version())

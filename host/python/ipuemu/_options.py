@@ -1,0 +1,111 @@
+"""`ipu_compile_options`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from numpy.typing import ArrayLike
+
+from ._device import choose
+from ._errors import InvalidError
+from ._library import CData, FilePath, Texts, c_data, c_shape, dense, entries, ffi, lib, text_of
+
+_ANCHOR_KINDS = {
+    "all": lib.IPU_ANCHOR_ALL,
+    "final": lib.IPU_ANCHOR_FINAL,
+    "every_n": lib.IPU_ANCHOR_EVERY_N,
+    "sum": lib.IPU_ANCHOR_SUM,
+}
+_PLACEMENTS = {
+    "default": lib.IPU_PLACEMENT_DEFAULT,
+    "off": lib.IPU_PLACEMENT_OFF,
+    "manual": lib.IPU_PLACEMENT_MANUAL,
+    "auto": lib.IPU_PLACEMENT_AUTO,
+}
+
+
+class Anchor(NamedTuple):
+    """A tensor that comes back to the host, and for which batches of a step."""
+
+    tensor: str
+    kind: Literal["all", "final", "every_n", "sum"] = "all"
+    period: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """How a model is compiled. `<ipuemu/compile.h>` describes each field."""
+
+    anchors: Sequence[str | Anchor] = ()
+    dims: Mapping[str, int] = field(default_factory=dict)
+    shapes: Mapping[str, Iterable[int]] = field(default_factory=dict)
+    batches: int = 1
+    replicas: int = 1
+    pipeline: bool = False
+    placement: Literal["default", "off", "manual", "auto"] = "default"
+    placement_file: FilePath | None = None
+    patterns: str | None = None
+    variable_weights: bool = False
+    half_partials: bool = False
+    allow_oom: bool = False
+
+    def __post_init__(self) -> None:
+        if self.batches < 1 or self.replicas < 1:
+            raise InvalidError(
+                f"a step needs at least 1 batch and 1 replica, not {self.batches} and {self.replicas}"
+            )
+
+
+def pattern_names() -> list[str]:
+    return [text_of(name) for name in entries(lib.ipu_pattern_name)]
+
+
+class COptions:
+    """The struct, and all that it points to. `units` are examples of one batch of some inputs."""
+
+    def __init__(self, options: Options, units: Mapping[str, ArrayLike]) -> None:
+        texts = self._texts = Texts()
+        self._units = {name: dense(unit) for name, unit in units.items()}
+        anchors = [Anchor(each) if isinstance(each, str) else each for each in options.anchors]
+        self._anchors = ffi.new(
+            "ipu_anchor[]",
+            [
+                (texts.add(tensor), choose("an anchor's kind", kind, _ANCHOR_KINDS), period)
+                for tensor, kind, period in anchors
+            ],
+        )
+        self._dims = ffi.new(
+            "ipu_dim_binding[]", [(texts.add(name), size) for name, size in options.dims.items()]
+        )
+        bindings = {name: (shape, ffi.NULL) for name, shape in options.shapes.items()}
+        bindings |= {name: (unit.shape, c_data(unit)) for name, unit in self._units.items()}
+        self._inputs = ffi.new(
+            "ipu_input_binding[]",
+            [(texts.add(name), c_shape(shape), data) for name, (shape, data) in bindings.items()],
+        )
+        placement_file = options.placement_file
+        self.struct: CData = ffi.new(
+            "ipu_compile_options *",
+            {
+                "struct_size": ffi.sizeof("ipu_compile_options"),
+                "anchors": self._anchors,
+                "anchor_count": len(self._anchors),
+                "dims": self._dims,
+                "dim_count": len(self._dims),
+                "inputs": self._inputs,
+                "input_count": len(self._inputs),
+                # A saved executable takes no option, and only zero says that none is given.
+                "batches": 0 if options.batches == 1 else options.batches,
+                "replicas": 0 if options.replicas == 1 else options.replicas,
+                "pipeline": bool(options.pipeline),
+                "placement": choose("placement", options.placement, _PLACEMENTS),
+                "placement_file": texts.add(os.fspath(placement_file) if placement_file else None),
+                "patterns": texts.add(options.patterns),
+                "variable_weights": bool(options.variable_weights),
+                "half_partials": bool(options.half_partials),
+                "allow_oom": bool(options.allow_oom),
+            },
+        )

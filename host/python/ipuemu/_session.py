@@ -1,0 +1,243 @@
+"""A model on a device."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._buffers import CallbackStep, Port, StepCallbacks, describe, for_port, readable, writable
+from ._builder import Builder, Model
+from ._device import Device, new_turns
+from ._errors import InvalidError
+from ._library import (
+    Array,
+    CData,
+    DType,
+    FilePath,
+    Shape,
+    Texts,
+    c_path,
+    c_text,
+    call,
+    dtype_of,
+    entries,
+    fetch,
+    ffi,
+    lib,
+    on_release,
+    shape_of,
+    text_of,
+    texts_of,
+)
+from ._options import COptions, Options
+
+
+@dataclass(frozen=True)
+class ScheduledOp:
+    """An op of the main graph, after the passes."""
+
+    type: str  # PopART's name, such as "ScaleInplace" or "IpuCopy"
+    name: str
+    ipu: int  # an IpuCopy's destination
+    stage: int | None
+    inputs: list[str]
+    outputs: list[str]
+
+
+def _port(port: CData) -> Port:
+    return Port(
+        text_of(port.name),
+        dtype_of(port.dtype),
+        shape_of(port.unit_shape),
+        shape_of(port.array_shape),
+        bool(port.is_required),
+        bool(port.is_folded),
+    )
+
+
+def _buffers(c_type: str, arrays: Mapping[str, Array], texts: Texts) -> CData:
+    buffers = ffi.new(f"{c_type}[]", len(arrays))
+    for buffer, (name, array) in zip(buffers, arrays.items(), strict=True):
+        buffer.name = texts.add(name)
+        describe(buffer, array)
+    return buffers
+
+
+def _first_units(
+    builder: Builder, examples: Mapping[str, ArrayLike], options: Options
+) -> dict[str, Array]:
+    """The first batch of the first replica, in the model's own type."""
+    factors = tuple(factor for factor in (options.batches, options.replicas) if factor != 1)
+    units = {}
+    for name, values in examples.items():
+        declared = builder.find(name)
+        dtype = declared.dtype if declared else None
+        array = readable(values, name, dtype)
+        if array.shape[: len(factors)] != factors:
+            raise InvalidError(
+                f"input '{name}' has the shape {list(array.shape)}, which must begin with "
+                f"{list(factors)} for the step's batches and replicas"
+            )
+        if dtype is not None and array.dtype != dtype:
+            raise InvalidError(f"input '{name}' is {dtype}, and its array is {array.dtype}")
+        units[name] = array[(0,) * len(factors)]
+    return units
+
+
+class Session:
+    """Compiles an ONNX model, or opens a saved executable, and runs it a step at a time.
+
+    `model` is a path, bytes or a `ModelProto`. The default device has all launched ranks, or else
+    the IPUs that the model's annotations need. `examples` are inputs of one step: they give the
+    shapes that the model leaves open, and any values that decide a shape.
+    """
+
+    def __init__(
+        self,
+        model: Model | Builder,
+        device: Device | None = None,
+        options: Options | None = None,
+        *,
+        examples: Mapping[str, ArrayLike] | None = None,
+    ) -> None:
+        options = options or Options()
+        source: object
+        if isinstance(model, str | os.PathLike) and lib.ipu_file_is_executable(c_path(model)):
+            create, source, units = lib.ipu_session_create_from_file, c_path(model), {}
+        else:
+            builder = model if isinstance(model, Builder) else Builder.load(model)
+            create, source = lib.ipu_session_create, builder.handle
+            units = _first_units(builder, examples or {}, options)
+        c_options = COptions(options, units)
+        self._turns = device._turns if device else new_turns()
+        with self._turns.take():
+            self._handle = fetch(
+                "ipu_session *",
+                create,
+                source,
+                device._handle if device else ffi.NULL,
+                c_options.struct,
+            )
+        on_release(self, self._turns.when_idle, partial(lib.ipu_session_destroy, self._handle))
+
+    def __reduce__(self) -> str:
+        raise TypeError("a session cannot be copied or pickled: save its executable")
+
+    def _call(self, function: Callable[..., int], *arguments: object) -> None:
+        with self._turns.take():
+            call(function, self._handle, *arguments)
+
+    def check_memory(self) -> None:
+        """Compiles, starts no IPU, and raises `DoesNotFitError` if a tile overflows."""
+        self._call(lib.ipu_session_check_memory)
+
+    def prepare(self) -> None:
+        """Compiles and loads the IPUs, which otherwise the first step does."""
+        self._call(lib.ipu_session_prepare)
+
+    def save(self, path: FilePath) -> None:
+        """Writes the executable, which `Session` and the `ipuemu` command can open."""
+        self._call(lib.ipu_session_save_executable, c_path(path))
+
+    def _ports(self, kind: int) -> dict[str, Port]:
+        self._call(lib.ipu_session_compile)
+        ports = map(_port, entries(lib.ipu_session_port, self._handle, kind))
+        return {port.name: port for port in ports}
+
+    @cached_property
+    def inputs(self) -> Mapping[str, Port]:
+        return self._ports(lib.IPU_PORT_INPUT)
+
+    @cached_property
+    def outputs(self) -> Mapping[str, Port]:
+        return self._ports(lib.IPU_PORT_OUTPUT)
+
+    @cached_property
+    def weights(self) -> Mapping[str, Port]:
+        return self._ports(lib.IPU_PORT_WEIGHT)
+
+    def new_outputs(self) -> dict[str, Array]:
+        ports = self.outputs.values()
+        return {port.name: np.zeros(port.shape, port.dtype) for port in ports if port.is_required}
+
+    def run(self, inputs: Mapping[str, ArrayLike] | None = None) -> dict[str, Array]:
+        """Runs one step. Each array has its port's `shape`."""
+        arrays = {name: np.asarray(values) for name, values in (inputs or {}).items()}
+        for name, array in arrays.items():
+            if port := self.inputs.get(name):
+                port.check_shape(array.shape)
+        outputs = self.new_outputs()
+        self.run_into(arrays, outputs)
+        return outputs
+
+    def run_into(self, inputs: Mapping[str, ArrayLike], outputs: Mapping[str, Array]) -> None:
+        """Runs one step on the caller's arrays, which need the right sizes but may be flat."""
+        self.prepare()
+        sources = {name: for_port(values, name, self.inputs) for name, values in inputs.items()}
+        sinks = {name: writable(array, name) for name, array in outputs.items()}
+        texts = Texts()
+        self._call(
+            lib.ipu_session_run,
+            _buffers("ipu_input", sources, texts),
+            len(sources),
+            _buffers("ipu_output", sinks, texts),
+            len(sinks),
+        )
+
+    def run_callbacks(self, callbacks: StepCallbacks, *, prefetch: bool = True) -> None:
+        self.prepare()
+        step = CallbackStep(callbacks, self.inputs)
+        with self._turns.take():
+            step.run(self._handle, prefetch)
+
+    def write_weight(self, name: str, values: ArrayLike) -> None:
+        """Takes one value for all replicas, or one for each."""
+        self.prepare()
+        arrays, texts = {name: for_port(values, name, self.weights)}, Texts()
+        self._call(lib.ipu_session_write_weight, _buffers("ipu_input", arrays, texts))
+
+    def read_weight(self, name: str) -> Array:
+        """With several replicas, the first axis counts them."""
+        self.prepare()
+        self._call(
+            lib.ipu_session_find_port, lib.IPU_PORT_WEIGHT, c_text(name), ffi.new("ipu_port **")
+        )
+        port, texts = self.weights[name], Texts()
+        array = np.zeros(port.shape, port.dtype)
+        self._call(lib.ipu_session_read_weight, _buffers("ipu_output", {name: array}, texts))
+        return array
+
+    def report(self) -> dict[str, Any]:
+        """What `ipuemu run --json` prints for the latest step; before one, an estimate."""
+        with self._turns.take():
+            figures = fetch("ipu_figures *", lib.ipu_session_figures, self._handle)
+            try:
+                return dict(json.loads(text_of(fetch("char *", lib.ipu_figures_json, figures))))
+            finally:
+                lib.ipu_figures_destroy(figures)
+
+    def schedule(self) -> list[ScheduledOp]:
+        return [
+            ScheduledOp(
+                text_of(op.type),
+                text_of(op.name),
+                op.ipu,
+                op.stage if op.stage >= 0 else None,
+                texts_of(op.inputs, op.input_count),
+                texts_of(op.outputs, op.output_count),
+            )
+            for op in entries(lib.ipu_session_op, self._handle)
+        ]
+
+    def tensor(self, name: str) -> tuple[DType, Shape]:
+        """The type and shape of one batch of a tensor of the main graph."""
+        dtype, shape = ffi.new("ipu_dtype *"), ffi.new("ipu_shape *")
+        call(lib.ipu_session_tensor, self._handle, c_text(name), dtype, shape)
+        return dtype_of(dtype[0]), shape_of(shape)

@@ -1,0 +1,42 @@
+"""A device serves one call at a time, yet Python may free a session on any thread at any moment."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from ._errors import InvalidError
+
+
+class Turns:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._holder: int | None = None
+        self._waiting: deque[Callable[[], object]] = deque()
+
+    @contextmanager
+    def take(self) -> Iterator[None]:
+        if self._holder == threading.get_ident():
+            raise InvalidError("the device is in a step: a callback must wait until that returns")
+        try:
+            with self._lock:
+                self._holder = threading.get_ident()
+                try:
+                    yield
+                finally:
+                    self._holder = None
+        finally:
+            self._catch_up()
+
+    def when_idle(self, action: Callable[[], object]) -> None:
+        """Never blocks, so a finalizer may call it."""
+        self._waiting.append(action)
+        self._catch_up()
+
+    def _catch_up(self) -> None:
+        while self._waiting and self._lock.acquire(blocking=False):
+            try:
+                while self._waiting:
+                    self._waiting.popleft()()
+            finally:
+                self._lock.release()
