@@ -5,7 +5,6 @@
 #include <string.h>
 #include <zstd.h>
 
-#include "runtime/codec/lag.h"
 #include "runtime/codec/passes.h"
 #include "runtime/tensor/dtype.h"
 
@@ -17,16 +16,15 @@ enum {
 typedef enum method {
     STORED,
     WHOLE,        /* one section: the elements */
-    PLANES,       /* the top plane, or the folded one and its escapes; and the rest */
-    MASKED_PLANES /* the mask, and the planes of the values that are not zero */
+    PLANES,       /* two: the top plane, and the rest */
+    MASKED_PLANES /* three: the mask, and the planes of the values that are not zero */
 } method;
 
 typedef struct header {
     uint64_t checksum; /* of the body, seeded with the fields below */
     uint32_t bytes;
-    uint8_t method;
-    uint8_t width;
-    uint16_t lag; /* unless it is 0, the planes are those of differences at this distance */
+    uint16_t method;
+    uint16_t width;
 } header;
 
 _Static_assert(sizeof(header) == IPU_CODEC_HEADER_BYTES, "the header has no padding");
@@ -36,10 +34,7 @@ struct ipu_codec {
     ZSTD_CCtx *compressor; /* both are made on first use */
     ZSTD_DCtx *decompressor;
     uint8_t mask[IPU_CODEC_MAX_BYTES / 2 / 8];
-    uint8_t differences[IPU_CODEC_MAX_BYTES];
     uint8_t planes[IPU_CODEC_MAX_BYTES];
-    uint8_t folded[IPU_CODEC_MAX_BYTES / 4];
-    uint8_t escapes[IPU_CODEC_MAX_BYTES / 2];
     uint8_t values[IPU_CODEC_MAX_BYTES + IPU_CODEC_SLACK_BYTES];
 };
 
@@ -61,17 +56,11 @@ int ipu_codec_max_level(void) {
 }
 
 static uint64_t seed_of(const header *head) {
-    return (uint64_t)head->bytes << 32 | (uint64_t)head->lag << 16 | (uint64_t)head->method << 8 |
-           head->width;
+    return (uint64_t)head->bytes << 32 | (uint64_t)head->width << 16 | head->method;
 }
 
 static size_t mask_bytes(size_t count) {
     return (count + 7) / 8;
-}
-
-/* Wide differences are small, so their top two planes are folded into one. */
-static bool is_folded(const header *head) {
-    return head->lag > 0 && head->width > 2;
 }
 
 /* ---- Encoding ---- */
@@ -136,51 +125,38 @@ static bool write_section(writer *out, content kind, const uint8_t *bytes, size_
     return true;
 }
 
-static bool write_planes(writer *out, const header *head, const uint8_t *values, size_t count) {
-    ipu_codec *codec = out->codec;
-    codec->passes->split(values, count, head->width, codec->planes);
-    const uint8_t *top = codec->planes + count * (head->width - 1);
-    if (!is_folded(head)) {
-        return write_section(out, EXPONENTS, top, count) &&
-               write_section(out, MANTISSAS, codec->planes, count * (head->width - 1));
-    }
-    size_t escape_bytes =
-        codec->passes->fold(top, top - count, count, codec->folded, codec->escapes);
-    return write_section(out, EXPONENTS, codec->folded, count) &&
-           write_section(out, EXPONENTS, codec->escapes, escape_bytes) &&
-           write_section(out, MANTISSAS, codec->planes, count * (head->width - 2));
+static bool write_planes(writer *out, const uint8_t *values, size_t count, size_t width) {
+    uint8_t *top = out->codec->planes;
+    out->codec->passes->split(values, count, width, top, top + count);
+    return write_section(out, EXPONENTS, top, count) &&
+           write_section(out, MANTISSAS, top + count, count * (width - 1));
 }
 
-static method write_body(writer *out, header *head, ipu_dtype dtype, const uint8_t *elements) {
+static method write_body(writer *out, ipu_dtype dtype, const uint8_t *elements, size_t bytes) {
     if (!ipu_dtype_is_float(dtype)) {
-        return write_section(out, ANY_BYTES, elements, head->bytes) ? WHOLE : STORED;
+        return write_section(out, ANY_BYTES, elements, bytes) ? WHOLE : STORED;
     }
     ipu_codec *codec = out->codec;
-    size_t width = head->width;
-    size_t count = head->bytes / width;
-    head->lag = (uint16_t)ipu_codec_choose_lag(codec->passes, dtype, elements, count);
-    if (head->lag > 0) {
-        codec->passes->differentiate(elements, count, width, head->lag, codec->differences);
-        elements = codec->differences;
-    }
+    size_t width = ipu_dtype_size(dtype);
+    size_t count = bytes / width;
     size_t nonzero = codec->passes->count_nonzero(elements, count, width);
     if ((count - nonzero) * width < 2 * mask_bytes(count)) {
-        return write_planes(out, head, elements, count) ? PLANES : STORED;
+        return write_planes(out, elements, count, width) ? PLANES : STORED;
     }
     codec->passes->compact(elements, count, width, codec->mask, codec->values);
     bool fits = write_section(out, ANY_BYTES, codec->mask, mask_bytes(count)) &&
-                write_planes(out, head, codec->values, nonzero);
+                write_planes(out, codec->values, nonzero, width);
     return fits ? MASKED_PLANES : STORED;
 }
 
 size_t ipu_codec_encode(ipu_codec *codec, int level, ipu_dtype dtype, const void *elements,
                         size_t bytes, uint8_t *out_frame) {
-    header head = {.bytes = (uint32_t)bytes, .width = (uint8_t)ipu_dtype_size(dtype)};
+    header head = {.bytes = (uint32_t)bytes, .width = (uint16_t)ipu_dtype_size(dtype)};
     uint8_t *body = out_frame + sizeof head;
     writer out = {codec, level, body, body + bytes - bytes / 64};
     if (level != IPU_CODEC_STORE && bytes >= SMALLEST_COMPRESSED_BYTES &&
         (codec->compressor || (codec->compressor = ZSTD_createCCtx()))) {
-        head.method = write_body(&out, &head, dtype, elements);
+        head.method = write_body(&out, dtype, elements, bytes);
     }
     size_t size = head.method == STORED ? bytes : (size_t)(out.next - body);
     head.checksum = head.method == STORED
@@ -212,49 +188,27 @@ static const uint8_t *read_section(ipu_codec *codec, ipu_bytes *body, size_t siz
     return result == size ? buffer : NULL;
 }
 
-static bool read_folded(ipu_codec *codec, ipu_bytes *body, size_t count, uint8_t *out_top,
-                        uint8_t *out_second) {
-    const uint8_t *folded = read_section(codec, body, count, codec->folded);
-    const uint8_t *escapes =
-        folded
-            ? read_section(codec, body, codec->passes->count_escapes(folded, count), codec->escapes)
-            : NULL;
-    if (escapes) {
-        codec->passes->unfold(folded, escapes, count, out_top, out_second);
-    }
-    return escapes != NULL;
-}
-
-static bool read_planes(ipu_codec *codec, const header *head, ipu_bytes *body, size_t count,
+static bool read_planes(ipu_codec *codec, ipu_bytes *body, size_t count, size_t width,
                         uint8_t *out_values) {
-    size_t low_bytes = count * (head->width - 2); /* below the top two planes */
-    uint8_t *second = codec->planes + low_bytes;
-    const uint8_t *top = second + count;
-    if (!is_folded(head)) {
-        top = read_section(codec, body, count, second + count);
-    } else if (!read_folded(codec, body, count, second + count, second)) {
-        return false;
-    }
-    const uint8_t *rest =
-        read_section(codec, body, low_bytes + (is_folded(head) ? 0 : count), codec->planes);
+    const uint8_t *top = read_section(codec, body, count, codec->planes);
+    const uint8_t *rest = read_section(codec, body, count * (width - 1), codec->planes + count);
     if (top && rest) {
-        codec->passes->join(top, is_folded(head) ? second : rest + low_bytes, rest, count,
-                            head->width, out_values);
+        codec->passes->join(top, rest, count, width, out_values);
     }
     return top && rest;
 }
 
-static bool read_masked_planes(ipu_codec *codec, const header *head, ipu_bytes *body, size_t count,
+static bool read_masked_planes(ipu_codec *codec, ipu_bytes *body, size_t count, size_t width,
                                uint8_t *out_elements) {
     const uint8_t *mask = read_section(codec, body, mask_bytes(count), codec->mask);
     if (!mask) {
         return false;
     }
     size_t nonzero = codec->passes->count_bits(mask, mask_bytes(count));
-    if (nonzero > count || !read_planes(codec, head, body, nonzero, codec->values)) {
+    if (nonzero > count || !read_planes(codec, body, nonzero, width, codec->values)) {
         return false;
     }
-    codec->passes->expand(mask, codec->values, count, head->width, out_elements);
+    codec->passes->expand(mask, codec->values, count, width, out_elements);
     return true;
 }
 
@@ -269,14 +223,9 @@ static bool read_body(ipu_codec *codec, const header *head, ipu_bytes *body,
         return false;
     }
     size_t count = head->bytes / width;
-    bool is_read = head->method == PLANES
-                       ? read_planes(codec, head, body, count, out_elements)
-                       : head->method == MASKED_PLANES &&
-                             read_masked_planes(codec, head, body, count, out_elements);
-    if (is_read && head->lag > 0) {
-        codec->passes->integrate(out_elements, count, width, head->lag);
-    }
-    return is_read;
+    return head->method == PLANES ? read_planes(codec, body, count, width, out_elements)
+                                  : head->method == MASKED_PLANES &&
+                                        read_masked_planes(codec, body, count, width, out_elements);
 }
 
 ipu_status ipu_codec_decode(ipu_codec *codec, ipu_bytes frame, void *out_elements, size_t bytes,

@@ -1,8 +1,7 @@
 /* Frames: a chunk of a tensor as it travels, compressed where that pays and always checksummed.
  *
- * zstd finds little in whole floats, so they are taken apart first. In smooth data each value gives
- * way to its difference from a neighbour. Zeros, if there are many, shrink to a bit each. Of the
- * other values zstd sees the top bytes, where the exponents are. Nothing is lost. */
+ * zstd finds little in whole floats, so they are taken apart first. Zeros, if there are many,
+ * shrink to a bit each; of the other values zstd sees the exponents. Nothing is lost. */
 #ifndef IPU_RUNTIME_CODEC_CODEC_H
 #define IPU_RUNTIME_CODEC_CODEC_H
 

@@ -40,45 +40,10 @@ static uint64_t checksum(const uint8_t *bytes, size_t size, uint64_t seed, uint8
     return sum;
 }
 
-/* Of a whole number, read off its exponent: vector units cannot all count leading zeros. */
-static inline int32_t bit_length(float number) {
-    number += 0.5F;
-    int32_t bits;
-    memcpy(&bits, &number, sizeof bits);
-    return (bits >> 23) - 126;
-}
-
 /* The loops for one width of element, which the compiler can then vectorise. Those of the mask
  * start at element `first`, a multiple of 8, and have no branch for data to mispredict. */
 #define DEFINE_LOOPS(bits)                                                                         \
     typedef uint##bits##_t __attribute__((aligned(1), may_alias)) word##bits;                      \
-                                                                                                   \
-    static inline uint##bits##_t flip##bits(uint##bits##_t number) {                               \
-        return number ^ ((int##bits##_t)number < 0 ? INT##bits##_MAX : 0);                         \
-    }                                                                                              \
-                                                                                                   \
-    static void differentiate##bits(const word##bits *restrict elements, size_t count, size_t lag, \
-                                    word##bits *restrict differences) {                            \
-        memcpy(differences, elements, lag * sizeof *elements);                                     \
-        for (size_t i = lag; i < count; i++) {                                                     \
-            differences[i] = flip##bits(elements[i] - elements[i - lag]);                          \
-        }                                                                                          \
-    }                                                                                              \
-                                                                                                   \
-    static void integrate##bits(word##bits *elements, size_t count, size_t lag) {                  \
-        for (size_t i = lag; i < count; i++) {                                                     \
-            elements[i] = flip##bits(elements[i]) + elements[i - lag];                             \
-        }                                                                                          \
-    }                                                                                              \
-                                                                                                   \
-    static void add_distances##bits(const word##bits *element, const word##bits *restrict others,  \
-                                    size_t count, int32_t *restrict distances) {                   \
-        uint##bits##_t own = *element;                                                             \
-        for (size_t i = 0; i < count; i++) {                                                       \
-            int##bits##_t magnitude = flip##bits(own - others[i]) & INT##bits##_MAX;               \
-            distances[i] += bit_length((float)magnitude);                                          \
-        }                                                                                          \
-    }                                                                                              \
                                                                                                    \
     static size_t count_nonzero##bits(const word##bits *elements, size_t count) {                  \
         uint32_t nonzero = 0;                                                                      \
@@ -116,22 +81,21 @@ static inline int32_t bit_length(float number) {
     }                                                                                              \
                                                                                                    \
     static void split##bits(const word##bits *restrict values, size_t count,                       \
-                            uint8_t *restrict planes) {                                            \
+                            uint8_t *restrict top, uint8_t *restrict rest) {                       \
         _Pragma("omp simd") for (size_t i = 0; i < count; i++) {                                   \
             uint##bits##_t turned = values[i] << 1 | values[i] >> ((bits)-1);                      \
-            for (size_t plane = 0; plane < (bits) / 8; plane++) {                                  \
-                planes[plane * count + i] = (uint8_t)(turned >> 8 * plane);                        \
+            top[i] = (uint8_t)(turned >> ((bits)-8));                                              \
+            for (size_t plane = 0; plane < (bits) / 8 - 1; plane++) {                              \
+                rest[plane * count + i] = (uint8_t)(turned >> 8 * plane);                          \
             }                                                                                      \
         }                                                                                          \
     }                                                                                              \
                                                                                                    \
-    static void join##bits(const uint8_t *restrict top, const uint8_t *restrict second,            \
-                           const uint8_t *restrict rest, size_t count,                             \
-                           word##bits *restrict values) {                                          \
+    static void join##bits(const uint8_t *restrict top, const uint8_t *restrict rest,              \
+                           size_t count, word##bits *restrict values) {                            \
         _Pragma("omp simd") for (size_t i = 0; i < count; i++) {                                   \
-            uint##bits##_t turned =                                                                \
-                (uint##bits##_t)top[i] << ((bits)-8) | (uint##bits##_t)second[i] << ((bits)-16);   \
-            for (size_t plane = 0; plane + 2 < (bits) / 8; plane++) {                              \
+            uint##bits##_t turned = (uint##bits##_t)top[i] << ((bits)-8);                          \
+            for (size_t plane = 0; plane < (bits) / 8 - 1; plane++) {                              \
                 turned |= (uint##bits##_t)rest[plane * count + i] << 8 * plane;                    \
             }                                                                                      \
             values[i] = turned >> 1 | turned << ((bits)-1);                                        \
@@ -146,20 +110,6 @@ DEFINE_LOOPS(64)
     ((width) == 2   ? loop##16(__VA_ARGS__)                                                        \
      : (width) == 4 ? loop##32(__VA_ARGS__)                                                        \
                     : loop##64(__VA_ARGS__))
-
-static void differentiate(const uint8_t *elements, size_t count, size_t width, size_t lag,
-                          uint8_t *out_differences) {
-    BY_WIDTH(width, differentiate, (const void *)elements, count, lag, (void *)out_differences);
-}
-
-static void integrate(uint8_t *elements, size_t count, size_t width, size_t lag) {
-    BY_WIDTH(width, integrate, (void *)elements, count, lag);
-}
-
-static void add_distances(const uint8_t *element, const uint8_t *others, size_t count, size_t width,
-                          int32_t *distances) {
-    BY_WIDTH(width, add_distances, (const void *)element, (const void *)others, count, distances);
-}
 
 static size_t count_nonzero(const uint8_t *elements, size_t count, size_t width) {
     return BY_WIDTH(width, count_nonzero, (const void *)elements, count);
@@ -207,81 +157,15 @@ static void expand(const uint8_t *mask, const uint8_t *values, size_t count, siz
     BY_WIDTH(width, expand, mask, (const void *)values, first, count, (void *)out_elements);
 }
 
-static void split(const uint8_t *values, size_t count, size_t width, uint8_t *out_planes) {
-    BY_WIDTH(width, split, (const void *)values, count, out_planes);
+static void split(const uint8_t *values, size_t count, size_t width, uint8_t *out_top,
+                  uint8_t *out_rest) {
+    BY_WIDTH(width, split, (const void *)values, count, out_top, out_rest);
 }
 
-static void join(const uint8_t *top, const uint8_t *second, const uint8_t *rest, size_t count,
-                 size_t width, uint8_t *out_values) {
-    BY_WIDTH(width, join, top, second, rest, count, (void *)out_values);
-}
-
-/* A bit for each escape among the next 64 bytes, or as many as are left. */
-static uint64_t find_escapes(const uint8_t *folded, size_t left) {
-    uint64_t found = 0;
-    size_t i = 0;
-    for (; i < 64 && i + 8 <= left; i += 8) {
-        uint64_t bytes = *(const word64 *)(folded + i);
-        uint64_t all_set = ((bytes & 0x7f7f7f7f7f7f7f7fU) + 0x0101010101010101U) & bytes;
-        found |= ((all_set >> 7 & 0x0101010101010101U) * 0x0102040810204080U >> 56) << i;
-    }
-    for (; i < 64 && i < left; i++) {
-        found |= (uint64_t)(folded[i] == IPU_CODEC_ESCAPE) << i;
-    }
-    return found;
-}
-
-static size_t fold(const uint8_t *restrict top, const uint8_t *restrict second, size_t count,
-                   uint8_t *restrict out_folded, uint8_t *restrict out_escapes) {
-    for (size_t i = 0; i < count; i++) {
-        out_folded[i] = second[i] | (top[i] ? IPU_CODEC_ESCAPE : 0);
-    }
-    size_t size = 0;
-    for (size_t group = 0; group < count; group += 64) {
-        for (uint64_t found = find_escapes(out_folded + group, count - group); found;
-             found &= found - 1) {
-            size_t i = group + (size_t)__builtin_ctzll(found);
-            out_escapes[size++] = top[i];
-            out_escapes[size++] = second[i];
-        }
-    }
-    return size;
-}
-
-static size_t count_escapes(const uint8_t *folded, size_t count) {
-    uint32_t escapes = 0;
-    for (size_t i = 0; i < count; i++) {
-        escapes += folded[i] == IPU_CODEC_ESCAPE;
-    }
-    return 2 * (size_t)escapes;
-}
-
-static void unfold(const uint8_t *folded, const uint8_t *escapes, size_t count, uint8_t *out_top,
-                   uint8_t *out_second) {
-    memset(out_top, 0, count);
-    memcpy(out_second, folded, count);
-    for (size_t group = 0; group < count; group += 64) {
-        for (uint64_t found = find_escapes(folded + group, count - group); found;
-             found &= found - 1) {
-            size_t i = group + (size_t)__builtin_ctzll(found);
-            out_top[i] = *escapes++;
-            out_second[i] = *escapes++;
-        }
-    }
+static void join(const uint8_t *top, const uint8_t *rest, size_t count, size_t width,
+                 uint8_t *out_values) {
+    BY_WIDTH(width, join, top, rest, count, (void *)out_values);
 }
 
 const ipu_codec_passes IPU_ISA_SYMBOL(ipu_codec_passes) = {
-    .checksum = checksum,
-    .differentiate = differentiate,
-    .integrate = integrate,
-    .add_distances = add_distances,
-    .count_nonzero = count_nonzero,
-    .count_bits = count_bits,
-    .compact = compact,
-    .expand = expand,
-    .split = split,
-    .join = join,
-    .fold = fold,
-    .count_escapes = count_escapes,
-    .unfold = unfold,
-};
+    checksum, count_nonzero, count_bits, compact, expand, split, join};
