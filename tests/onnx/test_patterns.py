@@ -1,4 +1,4 @@
-"""The patterns that change rounding: what they match, what they leave, and ONNX Runtime's values."""
+"""The patterns that change rounding: what they match and leave, and ONNX Runtime's values."""
 
 import json
 import re
@@ -69,8 +69,8 @@ class Graph:
 BN = " y = BatchNormalization <epsilon = 0.01> (c, G, B, M, V)"
 CONV = "c = Conv <pads = [1, 1, 1, 1]> (x, W)"
 ERF = "a = Div(x, 1.4142135) e = Erf(a) p = Add(e, 1.0) q = Mul(x, p) y = Mul(q, 0.5)"
-TANH = """h = Mul(x, 0.5) c = Pow(x, 3.0) k = Mul(c, 0.044715) s = Add(x, k) a = Mul(s, 0.7978845608)
-    t = Tanh(a) p = Add(t, 1.0) y = Mul(h, p)"""
+TANH = """h = Mul(x, 0.5) c = Pow(x, 3.0) k = Mul(c, 0.044715) s = Add(x, k)
+    a = Mul(s, 0.7978845608) t = Tanh(a) p = Add(t, 1.0) y = Mul(h, p)"""
 CENTRE = "m = ReduceMean <axes = [-1]> (x) d = Sub(x, m) "
 SPREAD = "q = Pow(d, 2.0) v = ReduceMean <axes = [-1]> (q) e = Add(v, 0.01) s = Sqrt(e) "
 LAYER = CENTRE + SPREAD + "n = Div(d, s) g = Mul(n, G) y = Add(g, B)"
@@ -104,7 +104,7 @@ GRAPHS = {
         "h = Mul(0.5, x) a = Mul(x, 0.70710677) e = Erf(a) p = Add(1.0, e) y = Mul(h, p)", "GeluErf"
     ),
     "erfc": Graph(
-        "h = Mul(0.5, x) n = Neg(x) a = Mul(n, 0.70710677) e = Erf(a) p = Sub(1.0, e) y = Mul(h, p)",
+        "h = Mul(0.5, x) n = Neg(x) a = Mul(n, 0.707107) e = Erf(a) p = Sub(1.0, e) y = Mul(h, p)",
         "GeluErf",
     ),
     "erf of a product": Graph("z = Mul(x, 3.0) " + ERF.replace("(x", "(z"), "Mul GeluErf"),

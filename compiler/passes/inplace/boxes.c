@@ -235,7 +235,7 @@ static void axes_to_output(ipu_arena *arena, const ipu_view_link *link, const ip
         result.axes[d] = ascending((ipu_indices){axis->start + (shared.start - origin) / axis->step,
                                                  shared.count, shared.step / axis->step});
     }
-    if (ipu_boxes_overlap(box, &viewed)) {
+    if (ipu_boxes_overlap(&viewed, box)) {
         ipu_vec_push(arena, out_boxes, result);
     }
 }
