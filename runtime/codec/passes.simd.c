@@ -26,12 +26,15 @@ static uint64_t checksum(const uint8_t *bytes, size_t size, uint64_t seed, uint8
     size_t done = 0;
     for (; done + STRIPE_BYTES <= size; done += STRIPE_BYTES) {
         mix_stripe(lanes, bytes + done);
+        if (out_copy) {
+            memcpy(out_copy + done, bytes + done, STRIPE_BYTES);
+        }
     }
     uint8_t tail[STRIPE_BYTES] = {0};
     memcpy(tail, bytes + done, size - done);
     mix_stripe(lanes, tail);
     if (out_copy) {
-        memcpy(out_copy, bytes, size);
+        memcpy(out_copy + done, tail, size - done);
     }
     uint64_t sum = seed + size;
     for (size_t i = 0; i < LANES; i++) {

@@ -1,11 +1,13 @@
 #include "runtime/transport/packet.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
 
 enum {
     SMALLEST_POOLED_BYTES = 32 << 10,
-    POOLED_BYTES = IPU_CHUNK_BYTES + 256, /* a chunk and its headers */
-    MAX_SPARE_PACKETS = 128
+    SLOT_BYTES = IPU_CHUNK_BYTES + 256, /* a chunk and all its headers */
+    HUGE_PAGE_BYTES = 2 << 20,
+    POOL_BYTES = 16 * HUGE_PAGE_BYTES
 };
 
 _Static_assert(offsetof(ipu_packet, payload) ==
@@ -46,47 +48,43 @@ void ipu_packet_pool_init(ipu_packet_pool *pool) {
 }
 
 void ipu_packet_pool_destroy(ipu_packet_pool *pool) {
-    while (pool->spare.first) {
-        free(ipu_packet_pop(&pool->spare));
-    }
+    free(pool->memory);
     pthread_mutex_destroy(&pool->lock);
 }
 
-static ipu_packet *take_spare(ipu_packet_pool *pool) {
+static ipu_packet *take_slot(ipu_packet_pool *pool) {
     pthread_mutex_lock(&pool->lock);
+    if (!pool->memory && (pool->memory = aligned_alloc(HUGE_PAGE_BYTES, POOL_BYTES))) {
+        madvise(pool->memory, POOL_BYTES, MADV_HUGEPAGE);
+    }
     ipu_packet *packet = ipu_packet_pop(&pool->spare);
-    pool->spare_count -= packet != NULL;
+    if (!packet && pool->memory && pool->used_bytes + SLOT_BYTES <= POOL_BYTES) {
+        packet = (ipu_packet *)(pool->memory + pool->used_bytes);
+        pool->used_bytes += SLOT_BYTES;
+    }
     pthread_mutex_unlock(&pool->lock);
     return packet;
 }
 
-static bool keep_spare(ipu_packet_pool *pool, ipu_packet *packet) {
-    pthread_mutex_lock(&pool->lock);
-    bool has_room = pool->spare_count < MAX_SPARE_PACKETS;
-    if (has_room) {
-        ipu_packet_push_front(&pool->spare, packet); /* the latest is the warmest */
-        pool->spare_count++;
-    }
-    pthread_mutex_unlock(&pool->lock);
-    return has_room;
-}
-
 ipu_packet *ipu_packet_create(ipu_packet_pool *pool, int32_t peer, ipu_envelope envelope,
                               size_t size) {
-    bool is_pooled = size >= SMALLEST_POOLED_BYTES && size <= POOLED_BYTES;
-    ipu_packet *packet = is_pooled ? take_spare(pool) : NULL;
-    if (!packet) {
-        packet = malloc(sizeof *packet + (is_pooled ? POOLED_BYTES : size));
-    }
+    bool suits_slot = size >= SMALLEST_POOLED_BYTES && size <= SLOT_BYTES - sizeof(ipu_packet);
+    ipu_packet *slot = suits_slot ? take_slot(pool) : NULL;
+    ipu_packet *packet = slot ? slot : malloc(sizeof *packet + size);
     if (packet) {
         *packet = (ipu_packet){
-            .pool = is_pooled ? pool : NULL, .peer = peer, .size = size, .envelope = envelope};
+            .pool = slot ? pool : NULL, .peer = peer, .size = size, .envelope = envelope};
     }
     return packet;
 }
 
 void ipu_packet_destroy(ipu_packet *packet) {
-    if (packet && !(packet->pool && keep_spare(packet->pool, packet))) {
+    ipu_packet_pool *pool = packet ? packet->pool : NULL;
+    if (!pool) {
         free(packet);
+        return;
     }
+    pthread_mutex_lock(&pool->lock);
+    ipu_packet_push_front(&pool->spare, packet); /* the latest is the warmest */
+    pthread_mutex_unlock(&pool->lock);
 }

@@ -44,12 +44,14 @@ void ipu_packet_push_front(ipu_packet_queue *queue, ipu_packet *packet);
 ipu_packet *ipu_packet_pop(ipu_packet_queue *queue); /* NULL if it is empty */
 void ipu_packet_discard_all(ipu_packet_queue *queue);
 
-/* Keeps chunk-sized packets for reuse, since malloc would map and fault in their pages each time.
- * Any thread may use it. */
+/* A fixed number of chunk-sized packets, used again and again; beyond those, malloc serves. They
+ * lie in huge pages, because a copy between processes must first pin every page that it reads. Any
+ * thread may use the pool. */
 typedef struct ipu_packet_pool {
     pthread_mutex_t lock;
+    char *memory; /* reserved on first use, and touched a packet at a time */
+    size_t used_bytes;
     ipu_packet_queue spare;
-    int spare_count;
 } ipu_packet_pool;
 
 void ipu_packet_pool_init(ipu_packet_pool *pool);
