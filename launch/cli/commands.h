@@ -13,7 +13,8 @@ typedef enum command_bit {
     ESTIMATE = 1 << 4,
     LAUNCH = 1 << 5,
     OPS = 1 << 6,
-    TARGETS = 1 << 7
+    TARGETS = 1 << 7,
+    SWEEP = 1 << 8
 } command_bit;
 
 struct cli_command {
@@ -36,6 +37,7 @@ extern const cli_command verify_command;
 extern const cli_command inspect_command;
 extern const cli_command compile_command;
 extern const cli_command estimate_command;
+extern const cli_command sweep_command;
 extern const cli_command launch_command;
 extern const cli_command ops_command;
 extern const cli_command targets_command;

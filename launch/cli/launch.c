@@ -63,27 +63,21 @@ static const char *node_program(cli_scope *scope) {
     return "ipuemu-node";
 }
 
-static void add_words(cli_scope *scope, text_list *line, const char *const *words) {
-    for (; *words; words++) {
-        list_append(scope, line, *words);
-    }
-}
-
 static void add_machine_flags(cli_scope *scope, const cli_options *options, text_list *line) {
     if (geteuid() == 0) {
         list_append(scope, line, "--allow-run-as-root");
     }
     /* Ranks sleep while they wait, and bind themselves to their share of the cores. */
-    add_words(scope, line, IPU_NAMES("--oversubscribe", "--bind-to", "none"));
+    list_append_all(scope, line, IPU_NAMES("--oversubscribe", "--bind-to", "none"));
     if (options->hostfile) {
-        add_words(scope, line, IPU_NAMES("--hostfile", options->hostfile));
+        list_append_all(scope, line, IPU_NAMES("--hostfile", options->hostfile));
     } else if (!getenv("SLURM_JOB_ID")) {
         /* On one machine the host's message says all there is to say about a failure. */
         list_append(scope, line, "--quiet");
         /* Open MPI 4 wants a remote shell even if it has no use for one. */
         if (!find_program(scope, "ssh") && !find_program(scope, "rsh") &&
             find_program(scope, "orted")) {
-            add_words(scope, line, IPU_NAMES("--mca", "plm", "isolated"));
+            list_append_all(scope, line, IPU_NAMES("--mca", "plm", "isolated"));
         }
     }
 }
@@ -91,10 +85,10 @@ static void add_machine_flags(cli_scope *scope, const cli_options *options, text
 static void add_ranks(cli_scope *scope, const cli_options *options, int count,
                       const char *const *command, text_list *line) {
     if (options->hostfile && getenv("IPUEMU_LOG")) {
-        add_words(scope, line, IPU_NAMES("-x", "IPUEMU_LOG"));
+        list_append_all(scope, line, IPU_NAMES("-x", "IPUEMU_LOG"));
     }
-    add_words(scope, line, IPU_NAMES("-n", scope_printf(scope, "%d", count)));
-    add_words(scope, line, command);
+    list_append_all(scope, line, IPU_NAMES("-n", scope_printf(scope, "%d", count)));
+    list_append_all(scope, line, command);
 }
 
 static const char *shell_word(cli_scope *scope, const char *word) {

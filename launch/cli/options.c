@@ -14,6 +14,7 @@ typedef enum option_kind {
     TEXT,     /* const char * */
     CHOICE,   /* the same: one of the words of `value` */
     LIST,     /* text_list */
+    SERIES,   /* text_list: comma-separated values for `estimate`'s option of this name */
     COUNT,    /* int, from 1 */
     POSITIVE, /* double */
     TOLERANCE /* double, from 0 */
@@ -31,8 +32,9 @@ typedef struct option_row {
 
 enum {
     TAKES_MODEL = RUN | INSPECT | COMPILE | ESTIMATE,
-    COMPILES = TAKES_MODEL | VERIFY,
-    EXECUTES = RUN | VERIFY,
+    COMPILES_ONCE = TAKES_MODEL | VERIFY,
+    COMPILES = COMPILES_ONCE | SWEEP,
+    EXECUTES = RUN | VERIFY | SWEEP,
     ALL_COMMANDS = INT_MAX
 };
 
@@ -40,35 +42,50 @@ enum {
 
 /* `estimate` takes a few options that only a run needs, so that it answers for the same line. */
 static const option_row rows[] = {
-    {"input", "NAME=FILE", FIELD(inputs), LIST, TAKES_MODEL,
+    {"ipus", "N,...", FIELD(series[AXIS_IPUS]), SERIES, SWEEP,
+     "IPUs over all replicas (as annotated, or 1 for each)"},
+    {"replicas", "N,...", FIELD(series[AXIS_REPLICAS]), SERIES, SWEEP,
+     "Data-parallel copies of the model (1)"},
+    {"batches", "N,...", FIELD(series[AXIS_BATCHES]), SERIES, SWEEP, "Batches per step (1)"},
+    {"target", "NAME|FILE.json,...", FIELD(series[AXIS_TARGET]), SERIES, SWEEP,
+     "mk1, mk2, bow or c600 (mk2)"},
+    {"link-gbps", "X,...", FIELD(series[AXIS_LINK_GBPS]), SERIES, SWEEP,
+     "IPU-Link gigabits per second (the target's)"},
+    {"csv", "FILE", FIELD(csv), TEXT, SWEEP, "Also write a row for each point to FILE"},
+    {"run", NULL, FIELD(run), FLAG, SWEEP, "Also run each point, and measure its wall time"},
+
+    {"input", "NAME=FILE", FIELD(inputs), LIST, TAKES_MODEL | SWEEP,
      "An .npy or .pb file; NAME= is optional with one input", 'i'},
-    {"random-inputs", NULL, FIELD(random_inputs), FLAG, RUN | ESTIMATE,
+    {"random-inputs", NULL, FIELD(random_inputs), FLAG, RUN | ESTIMATE | SWEEP,
      "Seeded values for the inputs that are not given"},
     {"output", "DIR", FIELD(output), TEXT, RUN, "Write a file for each anchor in DIR", 'o'},
     {"output", "FILE.ipux", FIELD(output), TEXT, COMPILE, "Where to save the executable", 'o'},
     {"output-format", "npy|pb", FIELD(output_format), CHOICE, RUN, "Their format (npy)"},
-    {"dim", "NAME=N", FIELD(dims), LIST, TAKES_MODEL, "Bind a symbolic size (from the files)"},
-    {"shape", "INPUT=1x3x8x8", FIELD(shapes), LIST, TAKES_MODEL, "Bind one input's whole shape"},
-    {"anchor", "NAME[=KIND]", FIELD(anchors), LIST, TAKES_MODEL,
+    {"dim", "NAME=N", FIELD(dims), LIST, TAKES_MODEL | SWEEP,
+     "Bind a symbolic size (from the files)"},
+    {"shape", "INPUT=1x3x8x8", FIELD(shapes), LIST, TAKES_MODEL | SWEEP,
+     "Bind one input's whole shape"},
+    {"anchor", "NAME[=KIND]", FIELD(anchors), LIST, TAKES_MODEL | SWEEP,
      "Fetch a tensor: all, final, sum or every:N (the outputs)"},
     {"rtol", "X", FIELD(rtol), TOLERANCE, VERIFY, "Relative tolerance (1e-3)"},
     {"atol", "X", FIELD(atol), TOLERANCE, VERIFY, "Absolute tolerance (1e-4)"},
     {"dump-after", "PASS", FIELD(dump_after), TEXT, INSPECT, "Print the IR as PASS leaves it"},
 
-    {"ipus", "N", FIELD(ipus), COUNT, COMPILES,
+    {"ipus", "N", FIELD(ipus), COUNT, COMPILES_ONCE,
      "IPUs over all replicas (ranks - 1, or as annotated, or 1)"},
     {"placement", "auto|manual|FILE", FIELD(placement), TEXT, COMPILES,
      "Who puts ops on IPUs (manual if annotated, else auto)"},
     {"save-placement", "FILE.json", FIELD(save_placement), TEXT, TAKES_MODEL,
      "Write the placement, to edit and pass back"},
-    {"target", "NAME|FILE.json", FIELD(target), TEXT, COMPILES, "mk1, mk2, bow or c600 (mk2)"},
+    {"target", "NAME|FILE.json", FIELD(target), TEXT, COMPILES_ONCE, "mk1, mk2, bow or c600 (mk2)"},
     {"tiles", "N", FIELD(tiles), COUNT, COMPILES, "Tiles per IPU (the target's)"},
-    {"link-gbps", "X", FIELD(link_gbps), POSITIVE, COMPILES,
+    {"link-gbps", "X", FIELD(link_gbps), POSITIVE, COMPILES_ONCE,
      "IPU-Link gigabits per second (the target's)"},
     {"partials", "float|half", FIELD(partials), CHOICE, COMPILES,
      "Type of matmul partial sums (float)"},
-    {"batches", "N", FIELD(batches), COUNT, COMPILES, "Batches per step (1)"},
-    {"replicas", "N", FIELD(replicas), COUNT, COMPILES, "Data-parallel copies of the model (1)"},
+    {"batches", "N", FIELD(batches), COUNT, COMPILES_ONCE, "Batches per step (1)"},
+    {"replicas", "N", FIELD(replicas), COUNT, COMPILES_ONCE,
+     "Data-parallel copies of the model (1)"},
     {"pipeline", NULL, FIELD(pipeline), FLAG, COMPILES, "Overlap the batches across the IPUs"},
     {"patterns", "LIST", FIELD(patterns), TEXT, COMPILES,
      "default, none, or names such as InPlace (default)"},
@@ -77,14 +94,14 @@ static const option_row rows[] = {
      "The fast executor or the faithful one (fused)"},
     {"compress", "auto|off|LEVEL", FIELD(compress), TEXT, EXECUTES, "zstd between IPUs (auto)"},
     {"threads", "N", FIELD(threads), COUNT, EXECUTES, "Threads per IPU (its share of the cores)"},
-    {"repeat", "N", FIELD(repeat), COUNT, RUN, "Run the step N times (1)"},
+    {"repeat", "N", FIELD(repeat), COUNT, RUN | SWEEP, "Run the step N times (1)"},
     {"allow-oom", NULL, FIELD(allow_oom), FLAG, EXECUTES | COMPILE | ESTIMATE,
      "Go on, fused, although a tile overflows"},
     {"timeout", "SECONDS", FIELD(timeout_seconds), POSITIVE, EXECUTES,
      "How long a rank may give no sign of life (60)"},
 
     {"ipus", "N", FIELD(ipus), COUNT, LAUNCH, "IPU ranks to start beside the host"},
-    {"hostfile", "FILE", FIELD(hostfile), TEXT, LAUNCH, "Open MPI's list of machines"},
+    {"hostfile", "FILE", FIELD(hostfile), TEXT, LAUNCH | SWEEP, "Open MPI's list of machines"},
     {"serve", "command|node", FIELD(serve), CHOICE, LAUNCH,
      "What the IPU ranks run (COMMAND if it calls ipu_launch)"},
     {"dry-run", NULL, FIELD(dry_run), FLAG, LAUNCH, "Print the mpirun line and start nothing"},
@@ -140,6 +157,33 @@ static ipu_status store_real(const option_row *row, const char *value, double *f
     return IPU_OK;
 }
 
+/* The option that takes one value of a series. */
+static const option_row *single_row(const option_row *series) {
+    const option_row *row = rows;
+    while (!is_word(row->name, series->name) || !(row->commands & ESTIMATE)) {
+        row++;
+    }
+    return row;
+}
+
+static ipu_status store(cli_scope *scope, const option_row *row, const char *value,
+                        cli_options *options, ipu_error *error);
+
+static ipu_status store_series(cli_scope *scope, const option_row *row, const char *value,
+                               text_list *field, ipu_error *error) {
+    for (char *rest = scope_printf(scope, "%s", value); rest;) {
+        const char *item = strsep(&rest, ",");
+        cli_options trial;
+        if (!*item) {
+            return refuse(error, "--%s takes %s with nothing left out, not '%s'", row->name,
+                          row->value, value);
+        }
+        TRY(store(scope, single_row(row), item, &trial, error));
+        list_append(scope, field, item);
+    }
+    return IPU_OK;
+}
+
 static ipu_status store(cli_scope *scope, const option_row *row, const char *value,
                         cli_options *options, ipu_error *error) {
     void *field = (char *)options + row->offset;
@@ -156,12 +200,52 @@ static ipu_status store(cli_scope *scope, const option_row *row, const char *val
     case POSITIVE:
     case TOLERANCE:
         return store_real(row, value, field, error);
+    case SERIES:
+        return store_series(scope, row, value, field, error);
     case LIST:
         list_append(scope, field, value);
         return IPU_OK;
     default:
         *(const char **)field = value;
         return row->kind == CHOICE ? check_choice(scope, row, value, error) : IPU_OK;
+    }
+}
+
+void choose_from_series(cli_scope *scope, cli_options *options, sweep_axis axis, size_t index) {
+    const option_row *row = rows;
+    while (row->offset != FIELD(series) + axis * sizeof(text_list)) {
+        row++;
+    }
+    ipu_error none;
+    store(scope, single_row(row), options->series[axis].items[index], options, &none);
+}
+
+/* What is not given spells as nothing. */
+static void spell(cli_scope *scope, const option_row *row, const void *field, text_list *line) {
+    text_list values = {0};
+    if (row->kind == LIST) {
+        values = *(const text_list *)field;
+    } else if (row->kind == FLAG && *(const bool *)field) {
+        list_append(scope, line, scope_printf(scope, "--%s", row->name));
+    } else if ((row->kind == TEXT || row->kind == CHOICE) && *(const char *const *)field) {
+        list_append(scope, &values, *(const char *const *)field);
+    } else if (row->kind == COUNT && *(const int *)field > 0) {
+        list_append(scope, &values, scope_printf(scope, "%d", *(const int *)field));
+    } else if (row->kind == TOLERANCE || (row->kind == POSITIVE && *(const double *)field > 0)) {
+        list_append(scope, &values, scope_printf(scope, "%.17g", *(const double *)field));
+    }
+    for (size_t i = 0; i < values.count; i++) {
+        list_append(scope, line, scope_printf(scope, "--%s=%s", row->name, values.items[i]));
+    }
+}
+
+void spell_options(cli_scope *scope, const cli_command *command, const cli_options *options,
+                   text_list *line) {
+    for (const option_row *row = rows; row < rows + COUNT_OF(rows); row++) {
+        if (row->commands & command->bit) {
+            const option_row *single = row->kind == SERIES ? single_row(row) : row;
+            spell(scope, single, (const char *)options + single->offset, line);
+        }
     }
 }
 

@@ -6,6 +6,16 @@
 
 typedef struct cli_command cli_command;
 
+/* The options that a sweep varies, from the slowest to the fastest. */
+typedef enum sweep_axis {
+    AXIS_TARGET,
+    AXIS_LINK_GBPS,
+    AXIS_BATCHES,
+    AXIS_REPLICAS,
+    AXIS_IPUS,
+    AXIS_COUNT
+} sweep_axis;
+
 /* What is not given is zero, false, NULL or empty, unless a comment says otherwise.
  * NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): there is one, grouped by subject */
 typedef struct cli_options {
@@ -44,6 +54,10 @@ typedef struct cli_options {
     double atol; /* 1e-4 */
     const char *dump_after;
 
+    text_list series[AXIS_COUNT]; /* as typed, and known to be well formed */
+    const char *csv;
+    bool run;
+
     const char *hostfile;
     const char *serve;
     bool dry_run;
@@ -52,6 +66,13 @@ typedef struct cli_options {
 /* `arguments` begins with the command's name. */
 ipu_status parse_options(cli_scope *scope, const cli_command *command, int count, char **arguments,
                          cli_options *out_options, ipu_error *error);
+
+/* Gives the option that `axis` varies one value of its series. */
+void choose_from_series(cli_scope *scope, cli_options *options, sweep_axis axis, size_t index);
+
+/* Appends the words that would give `command` these options, with one value for each series. */
+void spell_options(cli_scope *scope, const cli_command *command, const cli_options *options,
+                   text_list *line);
 
 void print_command_help(cli_scope *scope, const cli_command *command);
 

@@ -24,6 +24,7 @@ static struct {
     pthread_cond_t stopped;
     pthread_t thread;
     bool is_running;
+    char heading[64];
     char text[256];
 } line = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
 
@@ -73,12 +74,16 @@ void progress(const char *format, ...) {
     const char *text = printable(&scope, scope_vprintf(&scope, format, arguments));
     va_end(arguments);
     pthread_mutex_lock(&line.lock);
-    snprintf(line.text, sizeof line.text, "%s", text);
+    snprintf(line.text, sizeof line.text, "%s%s%s", line.heading, *line.heading ? ": " : "", text);
     if (!line.is_running) {
         line.is_running = pthread_create(&line.thread, NULL, draw, NULL) == 0;
     }
     pthread_mutex_unlock(&line.lock);
     scope_close(&scope);
+}
+
+void progress_heading(const char *text) {
+    snprintf(line.heading, sizeof line.heading, "%s", text);
 }
 
 void progress_stop(void) {

@@ -7,6 +7,9 @@
 
 void progress(const char *format, ...) PRINTF_LIKE(1);
 
+/* Puts `text`, such as "point 3 of 8", before every line until it is set to "". */
+void progress_heading(const char *text);
+
 /* Erases the line. Whatever prints through terminal.h calls this first. */
 void progress_stop(void);
 

@@ -1,6 +1,5 @@
 #include "scope.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -41,6 +40,15 @@ DEFINE_KEEP(session, ipu_session, ipu_session_destroy)
 DEFINE_KEEP(target, ipu_target, ipu_target_destroy)
 DEFINE_KEEP(json, json_t, json_decref)
 
+static void release_file(void *file) {
+    fclose(file);
+}
+
+FILE *scope_scratch_file(cli_scope *scope) {
+    FILE *file = tmpfile();
+    return file ? keep(scope, file, release_file) : NULL;
+}
+
 void scope_close(cli_scope *scope) {
     while (scope->latest) {
         possession *entry = scope->latest;
@@ -74,6 +82,12 @@ void list_append(cli_scope *scope, text_list *list, const char *text) {
         list->items = list->count ? memcpy(larger, list->items, list->count * sizeof text) : larger;
     }
     list->items[list->count++] = text;
+}
+
+void list_append_all(cli_scope *scope, text_list *list, const char *const *texts) {
+    for (; *texts; texts++) {
+        list_append(scope, list, *texts);
+    }
 }
 
 char *list_join(cli_scope *scope, const text_list *list, const char *separator) {

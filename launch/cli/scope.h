@@ -3,6 +3,7 @@
 #define IPU_LAUNCH_CLI_SCOPE_H
 
 #include <stdarg.h>
+#include <stdio.h>
 
 #include <jansson.h>
 
@@ -48,6 +49,9 @@ ipu_session *keep_session(cli_scope *scope, ipu_session *object);
 ipu_target *keep_target(cli_scope *scope, ipu_target *object);
 json_t *keep_json(cli_scope *scope, json_t *object);
 
+/* A file that vanishes with the scope; NULL, with errno set, if none can be made. */
+FILE *scope_scratch_file(cli_scope *scope);
+
 /* A list of texts that belong to someone else. A zeroed one is empty. */
 typedef struct text_list {
     const char **items; /* then NULL */
@@ -56,6 +60,7 @@ typedef struct text_list {
 } text_list;
 
 void list_append(cli_scope *scope, text_list *list, const char *text);
+void list_append_all(cli_scope *scope, text_list *list, const char *const *texts); /* up to NULL */
 char *list_join(cli_scope *scope, const text_list *list, const char *separator);
 
 #endif

@@ -54,7 +54,7 @@ static ipu_status choose_array(cli_scope *scope, const cli_model *model, const i
     }
     *out_array = input->array;
     if (input->array) {
-        if (how == FEED_EVERY_BATCH_THE_SAME || port->is_folded) {
+        if ((how & FEED_EVERY_BATCH_THE_SAME) || port->is_folded) {
             TRY(repeat_unit(scope, port, out_array, error));
         }
         return check_shape(scope, input, port, ipu_array_shape(*out_array), error);
@@ -62,7 +62,7 @@ static ipu_status choose_array(cli_scope *scope, const cli_model *model, const i
     if (!port->is_required) {
         return IPU_OK;
     }
-    if (how != FEED_RANDOM_IF_MISSING) {
+    if (!(how & FEED_RANDOM_IF_MISSING)) {
         return refuse_missing_input(scope, input, error);
     }
     TRY(make_array(scope, port->dtype, port, out_array, error));
@@ -108,12 +108,12 @@ ipu_status prepare_step(cli_scope *scope, const cli_model *model, feeding how, c
                         ipu_error *error) {
     *out_step = (cli_step){.session = model->session};
     /* Random inputs may be huge, so they wait until the program is known to fit. */
-    if (how != FEED_RANDOM_IF_MISSING) {
+    if (!(how & FEED_RANDOM_IF_MISSING)) {
         TRY(gather_inputs(scope, model, how, out_step, error));
     }
     progress("loading %s onto the IPUs", model->path);
     TRY(ipu_session_prepare(model->session, error));
-    if (how == FEED_RANDOM_IF_MISSING) {
+    if (how & FEED_RANDOM_IF_MISSING) {
         TRY(gather_inputs(scope, model, how, out_step, error));
     }
     return make_outputs(scope, out_step, error);

@@ -6,9 +6,10 @@
 
 /* How the inputs' files become a step's arrays. */
 typedef enum feeding {
-    FEED_AS_GIVEN,
-    FEED_RANDOM_IF_MISSING,
-    FEED_EVERY_BATCH_THE_SAME /* a file may hold one batch, which every batch and replica gets */
+    FEED_AS_GIVEN = 0,
+    FEED_RANDOM_IF_MISSING = 1,
+    FEED_EVERY_BATCH_THE_SAME = 2, /* a file may hold one batch, for every batch and replica */
+    FEED_EITHER_WAY = FEED_RANDOM_IF_MISSING | FEED_EVERY_BATCH_THE_SAME
 } feeding;
 
 typedef struct cli_step {

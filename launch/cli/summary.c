@@ -111,7 +111,7 @@ void print_fact(const char *label, const char *text) {
     print_lines(stdout, LABEL_COLUMNS, "%-*s%s", LABEL_COLUMNS, label, text);
 }
 
-static const char *wrapped(cli_scope *scope, const char *prose) {
+const char *wrapped(cli_scope *scope, const char *prose) {
     char *text = scope_printf(scope, "%s", prose);
     const char *line = text;
     for (char *c = text; *c; c++) {
@@ -121,11 +121,6 @@ static const char *wrapped(cli_scope *scope, const char *prose) {
         line = *c == '\n' ? c + 1 : line;
     }
     return text;
-}
-
-static const char *rate_text(cli_scope *scope, double per_second) {
-    return per_second >= 100 && per_second < 1e15 ? count_text(scope, (int64_t)(per_second + 0.5))
-                                                  : scope_printf(scope, "%.3g", per_second);
 }
 
 void print_verdict(cli_scope *scope, const cli_summary *summary) {

@@ -24,6 +24,9 @@ void print_ipus(cli_scope *scope, const cli_summary *summary);
 void print_copies(cli_scope *scope, const cli_summary *summary);
 void print_verdict(cli_scope *scope, const cli_summary *summary);
 
+/* Breaks prose into lines that fit beside a fact's label. */
+const char *wrapped(cli_scope *scope, const char *prose);
+
 /* A line like those of the verdict. */
 void print_fact(const char *label, const char *text);
 

@@ -47,3 +47,8 @@ const char *shape_text(cli_scope *scope, const ipu_shape *shape, const char *con
     }
     return scope_printf(scope, "[%s]", list_join(scope, &sizes, ", "));
 }
+
+const char *rate_text(cli_scope *scope, double per_second) {
+    return per_second >= 100 && per_second < 1e15 ? count_text(scope, (int64_t)(per_second + 0.5))
+                                                  : scope_printf(scope, "%.3g", per_second);
+}

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from harness import IPUEMU, ROOT, WIDTH, ipuemu, random, refusal, report, save_layers
 
-COMMANDS = ["run", "verify", "inspect", "compile", "estimate", "launch", "ops", "targets"]
+COMMANDS = ["run", "verify", "inspect", "compile", "estimate", "sweep", "launch", "ops", "targets"]
 
 
 @pytest.mark.parametrize(
