@@ -1,0 +1,8 @@
+add_executable(bench_tile_compile bench/bench_tile_compile.c)
+target_link_libraries(bench_tile_compile PRIVATE ipuemu)
+
+add_executable(bench_ranks bench/bench_ranks.c)
+target_link_libraries(bench_ranks PRIVATE ipuemu MPI::MPI_C)
+
+add_executable(bench_codec bench/bench_codec.c)
+target_link_libraries(bench_codec PRIVATE ipuemu_internal)

@@ -1,0 +1,238 @@
+#!/usr/bin/env python3
+"""Measures the table of docs/performance.md, and prints it as Markdown.
+
+    tests/models/pretrained.py export        # once
+    tests/bench/run.py                       # everything, in about five minutes
+    tests/bench/run.py --rows step,load --models resnet50-dynamo path/to/any/folder
+
+A model is a folder in ONNX's test layout, or the name of one under --dir. The two sides of each
+ratio take turns on the same files. Keep the machine quiet meanwhile.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import geometric_mean, median
+
+import graphs
+from turns import (
+    DOES_NOT_FIT,
+    Bench,
+    Ipuemu,
+    OnnxRuntime,
+    output_of,
+    peak_memory_bytes,
+    warm_median,
+)
+
+NETWORKS = ["resnet50", "mobilenetv2", "minilm", "bert", "vit", "gpt2"]
+BERT = "bert-torchscript"
+PIPELINED_BATCHES = 32
+
+
+@dataclass(frozen=True)
+class Line:
+    measure: str
+    value: float
+    medians: str = ""
+    at_most: float | None = None
+    at_least: float | None = None
+
+    def __str__(self) -> str:
+        target, holds = "", True
+        if self.at_most is not None:
+            target, holds = f"≤ {self.at_most:g}", self.value <= self.at_most
+        if self.at_least is not None:
+            target, holds = f"≥ {self.at_least:g}", self.value >= self.at_least
+        value = f"{self.value:.2f}" if holds else f"**{self.value:.2f}, a miss**"
+        return f"| {self.measure} | {self.medians} | {value} | {target} |"
+
+
+def ratio(measure: str, ours: float, theirs: float, at_most: float | None = None) -> Line:
+    medians = f"{1e3 * ours:.4g} ÷ {1e3 * theirs:.4g} ms"
+    return Line(measure, ours / theirs, medians, at_most)
+
+
+def heading(title: str) -> str:
+    return f"| **{title}** | | | |"
+
+
+def with_mean(title: str, lines: Iterator[Line], at_most: float | None) -> Iterator[Line | str]:
+    yield heading(title)
+    values = []
+    for line in lines:
+        values.append(line.value)
+        yield line
+    yield Line("geometric mean", geometric_mean(values), at_most=at_most)
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Each public method measures one row of the table."""
+
+    bench: Bench
+    folder: Path
+    models: list[Path]
+
+    def _against(
+        self, model: Path, ours: Ipuemu, theirs: Ipuemu | OnnxRuntime, at_most: float | None = None
+    ) -> Line:
+        a, b = self.bench.alternate((model, ours), (model, theirs))
+        return ratio(model.name, a.step_seconds, b.step_seconds, at_most)
+
+    def step(self) -> Iterator[Line | str]:
+        for threads, words in (1, "one thread"), (2, "two threads"):
+            sides = Ipuemu(threads), OnnxRuntime(threads)
+            lines = (self._against(model, *sides, at_most=1.2) for model in self.models)
+            yield from with_mean(f"Step ÷ ONNX Runtime's, {words}", lines, 1.0)
+
+    def load(self) -> Iterator[Line | str]:
+        def line(model: Path) -> Line:
+            a, b = self.bench.alternate((model, Ipuemu(2)), (model, OnnxRuntime(2)))
+            return ratio(model.name, a.start_seconds, b.start_seconds, 1.0)
+
+        title = "Compile and load ÷ ONNX Runtime's session creation, two threads"
+        yield from with_mean(title, map(line, self.models), 1.0)
+
+    def ranks(self) -> Iterator[Line | str]:
+        lines = (self._against(model, Ipuemu(ranks=4), Ipuemu()) for model in self.models)
+        yield from with_mean("`mpirun -n 4`, compressed ÷ one IPU, one thread each", lines, 1.1)
+
+    def tiles(self) -> Iterator[Line | str]:
+        def lines() -> Iterator[Line]:
+            for model in self.models:
+                target = 8 if model.name.startswith(("bert", "resnet50")) else None
+                try:
+                    yield self._against(model, Ipuemu(2, executor="tiles"), Ipuemu(2), target)
+                except subprocess.CalledProcessError as error:
+                    if error.returncode != DOES_NOT_FIT:
+                        raise
+                    print(f"{model.name} does not fit one IPU's tiles", file=sys.stderr)
+
+        yield from with_mean("`tiles` ÷ `fused`, two threads", lines(), None)
+
+    def isa(self) -> Iterator[Line | str]:
+        for isa in "avx2", "portable":
+            lines = (self._against(model, Ipuemu(2, isa=isa), Ipuemu(2)) for model in self.models)
+            yield from with_mean(f"`IPUEMU_ISA={isa}` ÷ the default, two threads", lines, None)
+
+    def codec(self) -> Iterator[Line | str]:
+        """On the tensors that cross when the model is cut over three IPUs."""
+        yield heading("Codec on float32 activations, GB/s on one core, the slower way")
+        for model in self.models:
+            crossing = {c["tensor"] for c in self.bench.run(model, Ipuemu(), "--ipus", 3)["copies"]}
+            anchors = [f"--anchor={tensor}" for tensor in sorted(crossing)]
+            outputs = self.bench.run(model, Ipuemu(), "-o", self.bench.scratch, *anchors)["outputs"]
+            files = [output["file"] for output in outputs if output["dtype"] == "float32"]
+            if files:
+                ways = [warm_median(way) / 1e9 for way in self.bench.samples("bench_codec", *files)]
+                medians = "encode {:.2f}, decode {:.2f}".format(*ways)
+                yield Line(model.name, min(ways), medians, at_least=1.5)
+
+    def float16(self) -> Iterator[Line | str]:
+        names = "bert-float16", "bert-dynamo"
+        half, single = self.bench.alternate(*((self.folder / name, Ipuemu()) for name in names))
+        yield ratio("BERT-base, float16 ÷ float32", half.step_seconds, single.step_seconds, 1.15)
+
+    def memory(self) -> Iterator[Line | str]:
+        model = self.folder / BERT
+        peak = peak_memory_bytes(*self.bench.command(model, Ipuemu(2)))
+        weights = graphs.weight_bytes(graphs.read_graph(model))
+        medians = f"{peak >> 20} ÷ {weights >> 20} MiB"
+        yield Line("BERT-base, peak memory ÷ its weights", peak / weights, medians, 1.5)
+
+    def pipeline(self) -> Iterator[Line | str]:
+        model = self.folder / BERT
+        pipelined = Ipuemu(ranks=3, pipelined_batches=PIPELINED_BATCHES)
+        one, two = self.bench.alternate((model, Ipuemu()), (model, pipelined))
+        rates = PIPELINED_BATCHES / two.step_seconds, 1 / one.step_seconds
+        yield Line(
+            f"BERT-base, {PIPELINED_BATCHES} batches, two pipelined ranks ÷ one IPU on one core",
+            rates[0] / rates[1],
+            "{:.1f} ÷ {:.1f} batches/s".format(*rates),
+            at_least=1.6,
+        )
+
+    def copy(self) -> Iterator[Line | str]:
+        def turn(job: str, ranks: int) -> float:
+            return warm_median(self.bench.samples("bench_ranks", job, ranks=ranks)[0])
+
+        rounds = [(turn("copy", 3), turn("bare", 2)) for _ in range(self.bench.rounds)]
+        ours, bare = map(median, zip(*rounds, strict=True))
+        yield ratio("A 4 MiB copy, uncompressed ÷ bare MPI send and receive", ours, bare, 1.3)
+
+    def overhead(self) -> Iterator[Line | str]:
+        model = graphs.save(self.bench.scratch / "add", graphs.one_add())
+        threads, mpi = self.bench.alternate((model, Ipuemu()), (model, Ipuemu(ranks=2)))
+        yield Line("A step of one Add on threads, µs", 1e6 * threads.step_seconds, at_most=50)
+        yield Line("A step of one Add under MPI, µs", 1e6 * mpi.step_seconds, at_most=200)
+
+    def idle(self) -> Iterator[Line | str]:
+        cores = self.bench.samples("bench_ranks", "idle", ranks=4)[0][0]
+        yield Line("Four ranks between steps, % of one core", 100 * cores, at_most=5)
+
+    def compile(self) -> Iterator[Line | str]:
+        """The whole command, from reading the model to saving the executable."""
+
+        def turn(model: Path) -> float:
+            options = "--allow-oom", "-o", model / "model.ipux"
+            start = time.perf_counter()
+            output_of(self.bench.ipuemu, "compile", model / "model.onnx", *options)
+            return time.perf_counter() - start
+
+        for shape in graphs.chain, graphs.wide:
+            name = shape.__name__
+            models = [
+                graphs.save(self.bench.scratch / f"{name}{ops}", shape(ops))
+                for ops in (100_000, 10_000)
+            ]
+            rounds = [[turn(model) for model in models] for _ in range(self.bench.rounds)]
+            large, small = map(median, zip(*rounds, strict=True))
+            yield ratio(f"Compiling 100,000 ops ÷ 10,000, {name}", large, small, 13)
+
+
+ROWS: dict[str, Callable[[Rows], Iterator[Line | str]]] = {
+    name: row for name, row in vars(Rows).items() if not name.startswith("_")
+}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    default = "default: %(default)s"
+    parser.add_argument("--rows", default=",".join(ROWS), help=default)
+    parser.add_argument(
+        "--models", nargs="+", default=[f"{name}-torchscript" for name in NETWORKS], help=default
+    )
+    parser.add_argument("--dir", type=Path, default="build/models", help=default)
+    parser.add_argument("--build", type=Path, default="build", help=default)
+    parser.add_argument("--rounds", type=int, default=3, help=f"turns for each side; {default}")
+    args = parser.parse_args()
+    names = args.rows.split(",")
+    if unknown := [name for name in names if name not in ROWS]:
+        parser.error(f"no row named {', '.join(unknown)}: choose from {', '.join(ROWS)}")
+    models = [Path(name) if os.path.isdir(name) else args.dir / name for name in args.models]
+
+    rows = Rows(Bench(args.build, args.rounds), args.dir, models)
+    print("| Measure | Medians | Result | Target |\n|---|---|---|---|")
+    try:
+        for name in names:
+            for line in ROWS[name](rows):
+                print(line, flush=True)
+    except FileNotFoundError as error:
+        sys.exit(
+            f"{error.filename} is missing: build the project and export the models; see --help"
+        )
+    except subprocess.CalledProcessError as error:
+        sys.exit(f"{' '.join(error.cmd)} failed:\n{error.stderr}")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,2 +1,0 @@
-add_executable(bench_tile_compile bench/bench_tile_compile.c)
-target_link_libraries(bench_tile_compile PRIVATE ipuemu)
