@@ -2,6 +2,7 @@
 
 #include "runtime/base/number.h"
 
+// NOLINTNEXTLINE(misc-redundant-expression): the two are defined apart
 _Static_assert(IPU_CHUNK_BYTES <= IPU_CODEC_MAX_BYTES, "a chunk is one frame");
 
 enum {

@@ -39,7 +39,10 @@ static void start_mpi(void) {
     setenv("OMPI_MCA_mpi_yield_when_idle", "1", 0);
     if (getenv("OMPI_COMM_WORLD_SIZE") &&
         number_in("OMPI_COMM_WORLD_LOCAL_SIZE") == number_in("OMPI_COMM_WORLD_SIZE")) {
-        setenv("OMPI_MCA_pml", "ob1", 0); /* one machine: skip the search for fast networks */
+        /* One machine: skip the search for networks. */
+        setenv("OMPI_MCA_pml", "ob1", 0);
+        setenv("OMPI_MCA_btl", "self,vader", 0);
+        setenv("OMPI_MCA_osc", "sm", 0);
     }
     setenv(JOINED_VARIABLE, "1", 1);
     int level = 0;

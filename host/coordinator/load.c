@@ -56,6 +56,7 @@ static void list_barriers(ipu_arena *arena, const ipu_executable *executable, Ip
 }
 
 static void send_images(ipu_job *job, ipu_arena *scratch) {
+    // NOLINTNEXTLINE(misc-redundant-expression): they are defined apart
     _Static_assert(IPU_COMPRESSION_OFF == IPU_CODEC_STORE && IPU_COMPRESSION_AUTO == IPU_CODEC_FAST,
                    "a device's compression is a level of the codec");
     const ipu_executable *executable = job->executable;
