@@ -178,21 +178,8 @@ class Builder:
     def opset(self, opset: int) -> None:
         self._change(lib.ipu_builder_set_opset, opset)
 
-    @property
-    def ipu(self) -> int | None:
-        return _optional(lib.ipu_builder_ipu(self.handle))
-
-    @ipu.setter
-    def ipu(self, ipu: int | None) -> None:
+    def set_ipu(self, ipu: int | None) -> None:
         lib.ipu_builder_set_ipu(self.handle, _or_none(ipu))
-
-    @property
-    def stage(self) -> int | None:
-        return _optional(lib.ipu_builder_stage(self.handle))
-
-    @stage.setter
-    def stage(self, stage: int | None) -> None:
-        lib.ipu_builder_set_stage(self.handle, _or_none(stage))
 
     @property
     def scope(self) -> str:

@@ -55,7 +55,7 @@ class Options:
     def __post_init__(self) -> None:
         if self.batches < 1 or self.replicas < 1:
             raise InvalidError(
-                f"a step needs at least 1 batch and 1 replica, not {self.batches} and {self.replicas}"
+                f"batches and replicas start at 1, not {self.batches} and {self.replicas}"
             )
 
 

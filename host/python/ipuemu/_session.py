@@ -134,6 +134,10 @@ class Session:
         with self._turns.take():
             call(function, self._handle, *arguments)
 
+    def compile(self) -> None:
+        """Starts no IPU, and a program that overflows a tile is no error."""
+        self._call(lib.ipu_session_compile)
+
     def check_memory(self) -> None:
         """Compiles, starts no IPU, and raises `DoesNotFitError` if a tile overflows."""
         self._call(lib.ipu_session_check_memory)
@@ -147,7 +151,7 @@ class Session:
         self._call(lib.ipu_session_save_executable, c_path(path))
 
     def _ports(self, kind: int) -> dict[str, Port]:
-        self._call(lib.ipu_session_compile)
+        self.compile()
         ports = map(_port, entries(lib.ipu_session_port, self._handle, kind))
         return {port.name: port for port in ports}
 

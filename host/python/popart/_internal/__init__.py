@@ -1,0 +1,1 @@
+"""What PopXL programs reach for when they look inside."""

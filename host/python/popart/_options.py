@@ -1,0 +1,168 @@
+"""`popart.SessionOptions`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from ipuemu import InvalidError, Options, UnsupportedError
+
+from . import _enums as enums
+from . import _settings as settings
+
+_PLACEMENTS: dict[enums.VirtualGraphMode, Literal["default", "off", "manual", "auto"]] = {
+    enums.VirtualGraphMode.Off: "off",
+    enums.VirtualGraphMode.Manual: "manual",
+    enums.VirtualGraphMode.Auto: "auto",
+    enums.VirtualGraphMode.ExecutionPhases: "default",
+}
+
+REFUSED = (
+    "enableDistributedReplicatedGraphs",
+    "enableGradientAccumulation",
+    "enableStochasticRounding",
+    "groupNormStridedChannelGrouping",
+    "syntheticDataMode",
+)
+
+
+@dataclass(slots=True, kw_only=True)
+class SessionOptions:
+    """A misspelt option is an AttributeError."""
+
+    # These take effect.
+    compileEngine: bool = True
+    constantWeights: bool = True
+    convolutionOptions: dict[str, str] = field(default_factory=dict)
+    enablePipelining: bool = False
+    enablePrefetchDatastreams: bool = True
+    enableReplicatedGraphs: bool = False
+    engineOptions: dict[str, str] = field(default_factory=dict)
+    partialsTypeMatMuls: str = ""
+    replicatedGraphCount: int = 1
+    virtualGraphMode: enums.VirtualGraphMode = enums.VirtualGraphMode.Off
+
+    # These would change results, so a session refuses them.
+    enableDistributedReplicatedGraphs: bool = False
+    enableGradientAccumulation: bool = False
+    enableStochasticRounding: bool = False
+    groupNormStridedChannelGrouping: bool = False
+    syntheticDataMode: enums.SyntheticDataMode = enums.SyntheticDataMode.Off
+
+    # These tune Poplar or training, and have no effect.
+    accumulateOuterFragmentSettings: Any = field(
+        default_factory=settings.AccumulateOuterFragmentSettings
+    )
+    accumulationAndReplicationReductionType: enums.ReductionType = enums.ReductionType.Sum
+    accumulationFactor: int = 1
+    accumulatorTensorLocationSettings: Any = field(default_factory=settings.TensorLocationSettings)
+    activationTensorLocationSettings: Any = field(default_factory=settings.TensorLocationSettings)
+    aliasZeroCopy: bool = False
+    autoRecomputation: enums.RecomputationType = enums.RecomputationType.NoRecompute
+    autodiffSettings: Any = field(default_factory=settings.Settings)
+    automaticLossScalingSettings: Any = field(default_factory=settings.Settings)
+    batchSerializationSettings: Any = field(default_factory=settings.BatchSerializationSettings)
+    bufferingDepthMap: dict[str, int] = field(default_factory=dict)
+    cachePath: str = "session_cache"
+    compilationProgressLogger: Any = None
+    compilationProgressTotal: int = 100
+    createHostTransferableTensorWithOffset: bool = False
+    customCodeletCompileFlags: str = ""
+    customCodelets: list[str] = field(default_factory=list)
+    decomposeGradSum: bool = False
+    defaultBufferingDepth: int = 1
+    defaultPrefetchBufferingDepth: int = 1
+    delayVarUpdates: bool = True
+    developerSettings: Any = field(default_factory=settings.Settings)
+    disableGradAccumulationTensorStreams: bool = False
+    disableOptimizerStateTensorStreams: bool = False
+    dotChecks: set[str] = field(default_factory=set)
+    dotOpNames: bool = False
+    enableConstantFoldingOfMultipleConsumers: bool = True
+    enableEngineCaching: bool = False
+    enableExplicitMainLoops: bool = False
+    enableFloatingPointChecks: bool = False
+    enableFullyConnectedPass: bool = True
+    enableGroupedMatmuls: bool = False
+    enableInplaceAmbiguityChecking: bool = False
+    enableLoadAndOffloadRNGState: bool = False
+    enableMergeExchange: bool = True
+    enableNonStableSoftmax: bool = False
+    enableOutlining: bool = True
+    enableOutliningCopyCostPruning: bool = True
+    enableSerializedMatmuls: bool = True
+    enableStableNorm: bool = False
+    enableSupportedDataTypeCasting: bool = True
+    enableVariablesCaching: bool = True
+    ensureFp32LossScaleTensor: bool = False
+    executionPhaseSettings: Any = field(default_factory=settings.ExecutionPhaseSettings)
+    explicitRecomputation: bool = False
+    exportPoplarComputationGraph: bool = False
+    exportPoplarVertexGraph: bool = False
+    finalDotOp: int = 10000
+    firstDotOp: int = 0
+    gclOptions: dict[str, str] = field(default_factory=dict)
+    globalReplicaOffset: int = 0
+    globalReplicationFactor: int = 1
+    groupHostSync: bool = False
+    hardwareInstrumentations: set[enums.Instrumentation] = field(default_factory=set)
+    instrumentWithHardwareCycleCounter: bool = False
+    kahnTieBreaker: str = "greedy"
+    logDir: str = ""
+    looseThresholdAtPeak: int = 8000000000
+    lstmOptions: dict[str, str] = field(default_factory=dict)
+    matmulOptions: dict[str, str] = field(default_factory=dict)
+    meanAccumulationAndReplicationReductionStrategy: Any = enums.MeanReductionStrategy.Post
+    mergeVarUpdate: enums.MergeVarUpdateType = enums.MergeVarUpdateType.Off
+    mergeVarUpdateMemThreshold: int = 1000000
+    numIOTiles: int = 0
+    optimizerStateTensorLocationSettings: Any = field(
+        default_factory=settings.TensorLocationSettings
+    )
+    opxAliasChecking: bool = False
+    opxModifyChecking: bool = False
+    outlineSequenceBreakCost: float = 10000.0
+    outlineThreshold: float = 1.0
+    prefetchBufferingDepthMap: dict[str, int] = field(default_factory=dict)
+    rearrangeAnchorsOnHost: bool = True
+    rearrangeStreamsOnHost: bool = False
+    replicatedCollectivesSettings: Any = field(default_factory=settings.Settings)
+    reportOptions: dict[str, str] = field(default_factory=dict)
+    scheduleNonWeightUpdateGradientConsumersEarly: bool = False
+    separateCallOpPdfs: bool = True
+    serializedPoprithmsShiftGraphsDir: str = ""
+    strictOpVersions: bool = True
+    subgraphCopyingStrategy: Any = enums.SubgraphCopyingStrategy.OnEnterAndExit
+    swapLimitScheduler: int = 1000000000
+    tensorLocationSettingsOverride: dict[str, Any] = field(default_factory=dict)
+    throwIfLog2ScaleTensorNotInRange: bool = True
+    timeLimitScheduler: float = 1e9
+    transitiveClosureOptimizationThreshold: int = 100000
+    useHostCopyOps: bool = False
+    useLoopCandidateCreator: bool = False
+    virtualGraphSplitRatios: list[float] = field(default_factory=list)
+    weightTensorLocationSettings: Any = field(default_factory=settings.TensorLocationSettings)
+
+    def enableExplicitIR(self, enable: bool) -> None:
+        self.enableExplicitMainLoops = self.useHostCopyOps = self.explicitRecomputation = enable
+
+    def getGlobalReplicationFactor(self) -> int:
+        return self.replicatedGraphCount if self.enableReplicatedGraphs else 1
+
+    def _for_compiler(self) -> Options:
+        for name in REFUSED:
+            if getattr(self, name):
+                raise UnsupportedError(f"the option {name} is not supported: leave it off")
+        if self.replicatedGraphCount > 1 and not self.enableReplicatedGraphs:
+            raise InvalidError(
+                "replicatedGraphCount is more than 1, but enableReplicatedGraphs is false"
+            )
+        partials = (self.partialsTypeMatMuls, self.convolutionOptions.get("partialsType", ""))
+        return Options(
+            replicas=self.getGlobalReplicationFactor(),
+            pipeline=self.enablePipelining,
+            placement=_PLACEMENTS[self.virtualGraphMode],
+            variable_weights=not self.constantWeights,
+            half_partials="half" in map(str.lower, partials),
+            allow_oom=self.engineOptions.get("debug.allowOutOfMemory") == "true",
+        )

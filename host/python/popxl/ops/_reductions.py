@@ -1,0 +1,107 @@
+"""Ops along axes. Indices are int32, as on an IPU."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Literal, TypeAlias
+
+from ipuemu._device import choose
+
+from .. import dtypes
+from ..tensor import Tensor
+from ._elementwise import cast
+from ._emit import Setting, emit, emit_all
+
+Axes: TypeAlias = int | Iterable[int] | None
+
+
+def _reduce(op: str, t: Tensor, axis: Axes, keepdims: bool) -> Tensor:
+    axes = None if axis is None else Setting(list(axis) if isinstance(axis, Iterable) else [axis])
+    return emit(op, t, axes, keepdims=keepdims)
+
+
+def l1(t: Tensor, axis: Axes = None, keepdims: bool = False) -> Tensor:
+    return _reduce("ReduceL1", t, axis, keepdims)
+
+
+def l2(t: Tensor, axis: Axes = None, keepdims: bool = False) -> Tensor:
+    return _reduce("ReduceL2", t, axis, keepdims)
+
+
+def logsum(t: Tensor, axis: Axes = None, keepdims: bool = False) -> Tensor:
+    return _reduce("ReduceLogSum", t, axis, keepdims)
+
+
+def logsumexp(t: Tensor, axis: Axes = None, keepdims: bool = False) -> Tensor:
+    return _reduce("ReduceLogSumExp", t, axis, keepdims)
+
+
+def max(t: Tensor, axis: Axes = None, keepdims: bool = False) -> Tensor:
+    return _reduce("ReduceMax", t, axis, keepdims)
+
+
+def mean(t: Tensor, axis: Axes = None, keepdims: bool = False) -> Tensor:
+    return _reduce("ReduceMean", t, axis, keepdims)
+
+
+def min(t: Tensor, axis: Axes = None, keepdims: bool = False) -> Tensor:
+    return _reduce("ReduceMin", t, axis, keepdims)
+
+
+def prod(t: Tensor, axis: Axes = None, keepdims: bool = False) -> Tensor:
+    return _reduce("ReduceProd", t, axis, keepdims)
+
+
+def sum(t: Tensor, axis: Axes = None, keepdims: bool = False) -> Tensor:
+    return _reduce("ReduceSum", t, axis, keepdims)
+
+
+def sumsquare(t: Tensor, axis: Axes = None, keepdims: bool = False) -> Tensor:
+    return _reduce("ReduceSumSquare", t, axis, keepdims)
+
+
+def argmax(t: Tensor, dim: int = 0, keepdim: bool = False) -> Tensor:
+    return cast(emit("ArgMax", t, axis=dim, keepdims=keepdim), dtypes.int32)
+
+
+def argmin(t: Tensor, dim: int = 0, keepdim: bool = False) -> Tensor:
+    return cast(emit("ArgMin", t, axis=dim, keepdims=keepdim), dtypes.int32)
+
+
+def topk(
+    t: Tensor,
+    k: int,
+    axis: int,
+    largest: bool = True,
+    sorted: bool = True,
+    available_memory_proportion: float | None = None,
+) -> tuple[Tensor, Tensor]:
+    values, indices = emit_all(
+        "TopK", 2, t, Setting([k]), axis=axis, largest=largest, sorted=sorted
+    )
+    return values, cast(indices, dtypes.int32)
+
+
+def cumsum(t: Tensor, dim: int = 0) -> Tensor:
+    return emit("CumSum", t, Setting(dim))
+
+
+def softmax(t: Tensor, axis: int) -> Tensor:
+    return emit("Softmax", t, axis=axis)
+
+
+def nll_loss(
+    probs: Tensor,
+    labels: Tensor,
+    ignore_index: int | None = None,
+    reduction: Literal["mean", "sum", "none"] = "mean",
+    log_prob: bool = False,
+) -> Tensor:
+    return emit(
+        "ai.graphcore.Nll",
+        probs,
+        labels,
+        ignoreIndex=ignore_index,
+        reduction=choose("reduction", reduction, {"mean": "Mean", "sum": "Sum", "none": "None"}),
+        inputIsLogProbability=log_prob,
+    )

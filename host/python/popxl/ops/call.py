@@ -1,0 +1,150 @@
+"""Ops that run a subgraph."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeAlias
+
+from ipuemu._builder import Builder
+
+from .. import dtypes
+from ..context import gcg
+from ..graph import Graph
+from ..tensor import Tensor, TensorLike
+from ._elementwise import as_type
+from ._emit import emit_all
+
+Inputs: TypeAlias = TensorLike | Iterable[TensorLike]
+InputsDict: TypeAlias = Mapping[Tensor, TensorLike] | None
+
+
+def _arguments(graph: Graph, inputs: Iterable[Inputs], by_input: InputsDict) -> tuple[Tensor, ...]:
+    """A tensor of the current graph for each input of `graph`."""
+    if not isinstance(graph, Graph):
+        raise TypeError(f"expected a graph from Ir.create_graph, not {graph!r}")
+    flat = [
+        item for each in inputs for item in (each if isinstance(each, list | tuple) else [each])
+    ]
+    parameters = graph.inputs
+    if len(flat) > len(parameters):
+        raise ValueError(f"Too many inputs have been provided: {graph} takes {len(parameters)}")
+    given: dict[Tensor, Any] = dict(zip(parameters, flat, strict=False))
+    for parameter, value in (by_input or {}).items():
+        if parameter not in parameters:
+            raise ValueError(f"{parameter} is not an input of {graph}")
+        if parameter in given:
+            raise ValueError(f"Graph input tensor is specified twice: {parameter}")
+        given[parameter] = value
+    if missing := [parameter for parameter in parameters if parameter not in given]:
+        raise ValueError(f"Not enough inputs have been provided: {graph} lacks {missing}")
+    arguments = tuple(parameter._ensure_tensor(given[parameter]) for parameter in parameters)
+    gcg()._require(*arguments)
+    for parameter, argument in zip(parameters, arguments, strict=True):
+        if argument.spec != parameter.spec:
+            raise ValueError(f"{argument} does not match the graph's input {parameter}")
+    return arguments
+
+
+def _call(
+    core: Builder, graph: Graph, arguments: tuple[Tensor, ...], repeats: int | None = None
+) -> tuple[str, list[str]]:
+    node, outputs = core.call(graph._core, [tensor.id for tensor in arguments], repeats)
+    if by_ref := [i for i, tensor in enumerate(graph.inputs) if tensor in graph._by_ref_inputs]:
+        core.set_attribute(node, "modified", by_ref)
+    return node, outputs
+
+
+class CallSiteInfo:
+    """One call or repeat. Its `inputs` and `outputs` are tensors of the calling graph."""
+
+    def __init__(self, graph: Graph, inputs: tuple[Tensor, ...], repeats: int | None) -> None:
+        self._parent = gcg()
+        self._node, outputs = _call(self._parent._editor(), graph, inputs, repeats)
+        self.called_graph = graph
+        self.inputs = inputs
+        self.outputs = tuple(self._parent._adopt(id, Tensor) for id in outputs)
+
+    def parent_input(self, idx: int) -> Tensor:
+        return self.inputs[idx]
+
+    def parent_output(self, idx: int) -> Tensor:
+        return self.outputs[idx]
+
+    def graph_to_parent(self, graph_tensor: Tensor) -> Tensor:
+        inner = self.called_graph.inputs + self.called_graph.outputs
+        if graph_tensor not in inner:
+            raise ValueError(f"{graph_tensor} is not an input or output of the called graph")
+        return (self.inputs + self.outputs)[inner.index(graph_tensor)]
+
+    def _index(self, parent_tensor: Tensor) -> int:
+        if parent_tensor not in self.inputs:
+            raise ValueError(f"{parent_tensor} is not a parent graph input of the call site")
+        return self.inputs.index(parent_tensor)
+
+    def parent_to_graph(self, parent_tensor: Tensor) -> Tensor:
+        return self.called_graph.inputs[self._index(parent_tensor)]
+
+    def set_parent_input_modified(
+        self, parent_tensor: Tensor, infer_modified_regions: bool = True
+    ) -> None:
+        """Lets what the graph writes to that input reach the caller."""
+        core = self._parent._core
+        modified = {*core.attributes(self._node).get("modified", ()), self._index(parent_tensor)}
+        core.set_attribute(self._node, "modified", sorted(modified))
+
+
+def call_with_info(
+    graph: Graph, *inputs: Inputs, inputs_dict: InputsDict = None, check_inputs: bool = True
+) -> CallSiteInfo:
+    return CallSiteInfo(graph, _arguments(graph, inputs, inputs_dict), None)
+
+
+def call(graph: Graph, *inputs: Inputs, inputs_dict: InputsDict = None) -> tuple[Tensor, ...]:
+    return call_with_info(graph, *inputs, inputs_dict=inputs_dict).outputs
+
+
+def repeat_with_info(
+    graph: Graph,
+    repeat_count: int,
+    *inputs: Inputs,
+    inputs_dict: InputsDict = None,
+    check_inputs: bool = True,
+) -> CallSiteInfo:
+    return CallSiteInfo(graph, _arguments(graph, inputs, inputs_dict), repeat_count)
+
+
+def repeat(
+    graph: Graph, repeat_count: int, *inputs: Inputs, inputs_dict: InputsDict = None
+) -> tuple[Tensor, ...]:
+    """The graph's outputs feed its first inputs in the next round."""
+    return repeat_with_info(graph, repeat_count, *inputs, inputs_dict=inputs_dict).outputs
+
+
+def _branch(graph: Graph, inputs: Iterable[Inputs] | None, by_input: InputsDict) -> Builder:
+    """A branch of ONNX's If has no inputs, so it reads the caller's tensors and calls the graph."""
+    arguments = _arguments(graph, inputs or (), by_input)
+    branch = gcg()._editor().subgraph("branch")
+    for output in _call(branch, graph, arguments)[1]:
+        branch.output(output)
+    return branch
+
+
+def conditional(
+    cond: Tensor,
+    then_branch: Graph,
+    else_branch: Graph,
+    then_inputs: Iterable[Inputs] | None = None,
+    else_inputs: Iterable[Inputs] | None = None,
+    then_inputs_dict: InputsDict = None,
+    else_inputs_dict: InputsDict = None,
+) -> list[Tensor]:
+    results = [tensor.spec for tensor in then_branch.outputs]
+    if results != [tensor.spec for tensor in else_branch.outputs]:
+        raise ValueError("the outputs of the two branches must match in number, shape and dtype")
+    return emit_all(
+        "If",
+        len(results),
+        as_type(cond, dtypes.bool),
+        then_branch=_branch(then_branch, then_inputs, then_inputs_dict),
+        else_branch=_branch(else_branch, else_inputs, else_inputs_dict),
+    )

@@ -1,0 +1,135 @@
+"""Ops over the replicas of one IPU, and `all_reduce` over the IPUs of one replica."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import reduce
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from ipuemu import UnsupportedError
+from ipuemu._device import choose
+from popart import CollectiveOperator, CommGroup, CommGroupType
+
+from ..context import gcg, ipu
+from ..replica_grouping import ReplicaGrouping
+from ..tensor import Tensor, constant
+from ._emit import axis_of, emit, overwrite
+from ._transfers import ipu_copy
+from ._views import dynamic_slice, reshape, transpose
+
+__all__ = [
+    "CollectiveOps",
+    "CommGroup",
+    "CommGroupType",
+    "all_reduce",
+    "all_reduce_identical_grad_inputs",
+    "all_reduce_identical_inputs",
+    "replicated_all_gather",
+    "replicated_all_reduce",
+    "replicated_all_reduce_",
+    "replicated_reduce_scatter",
+    "replicated_slice",
+]
+
+CollectiveOps: TypeAlias = Literal["add", "mean", "mul", "min", "max", "and", "or", "square_add"]
+
+_OPERATORS = {
+    "add": CollectiveOperator.Add,
+    "mean": CollectiveOperator.Mean,
+    "mul": CollectiveOperator.Mul,
+    "min": CollectiveOperator.Min,
+    "max": CollectiveOperator.Max,
+    "and": CollectiveOperator.LogicalAnd,
+    "or": CollectiveOperator.LogicalOr,
+    "square_add": CollectiveOperator.SquareAdd,
+}
+_PAIRWISE = {name: name.title() for name in _OPERATORS} | {"mean": "Add", "square_add": "Add"}
+
+
+def _collective(name: str, t: Tensor, op: str | None, group: ReplicaGrouping | None) -> Tensor:
+    group = group or gcg().ir.replica_grouping()
+    attributes: dict[str, Any] = {
+        "__collectiveReplicaGrouping": [group.replicas, group.stride, group.group_size],
+        "__collectiveOperator": op and choose("the operator", op, _OPERATORS),
+    }
+    return emit(f"ai.graphcore.{name}", t, **attributes)
+
+
+def replicated_all_reduce(
+    t: Tensor, op: CollectiveOps = "add", group: ReplicaGrouping | None = None
+) -> Tensor:
+    return _collective("ReplicatedAllReduce", t, op, group)
+
+
+def replicated_all_reduce_(
+    t: Tensor, op: CollectiveOps = "add", group: ReplicaGrouping | None = None
+) -> Tensor:
+    return overwrite(t, replicated_all_reduce(t, op, group))
+
+
+def replicated_reduce_scatter(
+    t: Tensor,
+    op: CollectiveOps = "add",
+    group: ReplicaGrouping | None = None,
+    configure_output_for_replicated_tensor_sharding: bool = False,
+) -> Tensor:
+    """Each replica gets its share of the flattened result, padded with zeros."""
+    if configure_output_for_replicated_tensor_sharding:
+        raise UnsupportedError("replicated tensor sharding is not supported")
+    return _collective("ReplicatedReduceScatter", t, op, group)
+
+
+def replicated_all_gather(
+    t: Tensor,
+    axis: int = 0,
+    group: ReplicaGrouping | None = None,
+    output_shape: Literal["new_axis", "concat", "auto"] = "auto",
+) -> Tensor:
+    is_stacked = choose("output_shape", output_shape, {"new_axis": 1, "concat": 0, "auto": 0})
+    size = (group or gcg().ir.replica_grouping()).group_size
+    stacked = reshape(_collective("ReplicatedAllGather", t, None, group), (size, *t.shape))
+    if is_stacked or t.rank == 0:
+        return stacked
+    axis = axis_of(t, axis)
+    beside = transpose(stacked, (*range(1, axis + 1), 0, *range(axis + 1, t.rank + 1)))
+    return reshape(beside, (*t.shape[:axis], size * t.shape[axis], *t.shape[axis + 1 :]))
+
+
+def replicated_slice(t: Tensor, axis: int = 0, group: ReplicaGrouping | None = None) -> Tensor:
+    """Each member of a group keeps its own part of an axis."""
+    size = (group or gcg().ir.replica_grouping()).group_size
+    axis = axis_of(t, axis)
+    part, rest = divmod(t.shape[axis], size)
+    if rest:
+        raise ValueError(f"axis {axis} of {t} does not divide among {size} replicas")
+    own_start = replicated_reduce_scatter(constant(np.arange(size) * part), "max", group)
+    return dynamic_slice(t, own_start, [axis], [part])
+
+
+def all_reduce(
+    ts: Sequence[Tensor], ipus: Sequence[int] | None = None, op: CollectiveOps = "add"
+) -> list[Tensor]:
+    """Combines the tensors on the first of their IPUs, and copies the result to the others."""
+    ipus = [t.ipu for t in ts] if ipus is None else ipus
+    if not ts or len(ts) != len(ipus):
+        raise ValueError(f"there are {len(ts)} tensors and {len(ipus)} IPUs")
+    combine = choose("the operator", op, _PAIRWISE)
+    home = ipus[0]
+    with ipu(home):
+        terms = [t if at == home else ipu_copy(t, home, at) for t, at in zip(ts, ipus, strict=True)]
+        terms = [t * t for t in terms] if op == "square_add" else terms
+        total = reduce(lambda left, right: emit(combine, left, right), terms)
+        total = total / len(ts) if op == "mean" else total
+    return [total if at == home else ipu_copy(total, at, home) for at in ipus]
+
+
+def all_reduce_identical_inputs(
+    ts: Sequence[Tensor], ipus: Sequence[int] | None = None, op: CollectiveOps = "add"
+) -> list[Tensor]:
+    """Only its gradient would reduce."""
+    return list(ts)
+
+
+all_reduce_identical_grad_inputs = all_reduce
