@@ -18,6 +18,13 @@ add_custom_command(OUTPUT ${generated_dir}/build_name.c DEPENDS ${sources} ${hea
           -DOUTPUT=${generated_dir}/build_name.c -P ${PROJECT_SOURCE_DIR}/cmake/BuildName.cmake
   VERBATIM)
 list(APPEND generated_sources ${generated_dir}/build_name.c)
+file(GLOB page_sources CONFIGURE_DEPENDS host/report/page/*)
+add_custom_command(OUTPUT ${generated_dir}/report_page.c
+  DEPENDS ${page_sources} ${PROJECT_SOURCE_DIR}/cmake/EmbedPage.cmake
+  COMMAND ${CMAKE_COMMAND} -DFOLDER=${PROJECT_SOURCE_DIR}/host/report/page
+          -DOUTPUT=${generated_dir}/report_page.c -P ${PROJECT_SOURCE_DIR}/cmake/EmbedPage.cmake
+  VERBATIM)
+list(APPEND generated_sources ${generated_dir}/report_page.c)
 list(FILTER sources EXCLUDE REGEX "/ipu_node/program/|/host/python/|\\.simd\\.c$")
 set(public_include_dirs ${PROJECT_SOURCE_DIR}/runtime/include
     ${PROJECT_SOURCE_DIR}/compiler/include ${PROJECT_SOURCE_DIR}/ipu_node/include

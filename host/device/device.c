@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include <ipuemu/launch.h>
+#include <ipuemu/report.h>
 
 #include "host/device/cluster.h"
 #include "runtime/base/limits.h"
@@ -21,6 +22,7 @@ struct ipu_device {
     ipu_target target;
     int launched_ipus;    /* 0 on threads */
     ipu_cluster *cluster; /* on threads, NULL until the first job */
+    bool records_wall_spans;
 };
 
 static ipu_status check_options(const ipu_device_options *options, ipu_error *error) {
@@ -145,6 +147,14 @@ const char *ipu_device_transport(const ipu_device *device) {
 
 const ipu_device_options *ipu_device_settings(const ipu_device *device) {
     return &device->settings;
+}
+
+void ipu_device_record_wall_spans(ipu_device *device, bool is_on) {
+    device->records_wall_spans = is_on;
+}
+
+bool ipu_device_records_wall_spans(const ipu_device *device) {
+    return device->records_wall_spans;
 }
 
 ipu_status ipu_device_cluster(ipu_device *device, ipu_cluster **out_cluster, ipu_error *error) {

@@ -2,6 +2,8 @@
 #ifndef IPU_HOST_DEVICE_DEVICE_H
 #define IPU_HOST_DEVICE_DEVICE_H
 
+#include <stdbool.h>
+
 #include <ipuemu/device.h>
 
 struct ipu_cluster;
@@ -11,6 +13,8 @@ void ipu_device_retain(ipu_device *device);
 
 /* With every default filled in, but for `threads`. */
 const ipu_device_options *ipu_device_settings(const ipu_device *device);
+
+bool ipu_device_records_wall_spans(const ipu_device *device);
 
 /* Where the device's jobs run. Fails if there are too few ranks. */
 ipu_status ipu_device_cluster(ipu_device *device, struct ipu_cluster **out_cluster,

@@ -114,7 +114,8 @@ ipu_status ipu_engine_run_any(ipu_engine *engine, int32_t program, ipu_error *er
     ipu_stream_port port = ipu_engine_port(engine);
     double start = ipu_now_seconds();
     engine->is_running = true;
-    ipu_status status = ipu_job_run(engine->job, program, &port, false, error);
+    ipu_status status = ipu_job_run(engine->job, program, &port,
+                                    ipu_device_records_wall_spans(engine->device), error);
     engine->is_running = false;
     engine->run_seconds = ipu_now_seconds() - start;
     engine->latest_program = status == IPU_OK ? program : -1;

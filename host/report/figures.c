@@ -213,6 +213,24 @@ ipu_status ipu_figures_create(const ipu_figures_source *source, ipu_figures **ou
     return IPU_OK;
 }
 
+ipu_status ipu_figures_replay(ipu_arena *arena, const ipu_figures *figures,
+                              const ipu_replay_listener *listener, ipu_error *error) {
+    ipu_replay_options options = {figures->program, figures->counters, listener};
+    ipu_timeline totals;
+    return ipu_replay(arena, figures->executable, &options, &totals, error);
+}
+
+int64_t ipu_figures_detail_horizon(const ipu_figures *figures, size_t lane_count,
+                                   int64_t span_limit) {
+    int64_t spans = 0;
+    for (size_t lane = 0; lane < lane_count; lane++) {
+        spans += figures->timeline.lanes.items[lane].span_count;
+    }
+    int64_t cycles = figures->timeline.step_cycles;
+    return spans <= span_limit ? cycles
+                               : (int64_t)((double)cycles / (double)spans * (double)span_limit);
+}
+
 void ipu_figures_destroy(ipu_figures *figures) {
     if (figures) {
         ipu_arena_release(&figures->arena);

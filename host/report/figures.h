@@ -36,12 +36,20 @@ struct ipu_figures {
     const ipu_executable *executable;
     int32_t program;
     const ipu_counters *const *counters; /* copies: the host's, then each IPU's; or NULL */
-    ipu_timeline timeline;               /* totals only */
+    ipu_timeline timeline;
 
     ipu_step_figures step;
     ipu_chip_figures *ipus;
     IPU_VEC(ipu_copy_figures) copies;
     char *json; /* once it has been asked for */
 };
+
+/* Replays the figures' step again, for its details. */
+ipu_status ipu_figures_replay(ipu_arena *arena, const ipu_figures *figures,
+                              const ipu_replay_listener *listener, ipu_error *error);
+
+/* The cycle by which the first `lane_count` lanes have had about `span_limit` spans. */
+int64_t ipu_figures_detail_horizon(const ipu_figures *figures, size_t lane_count,
+                                   int64_t span_limit);
 
 #endif

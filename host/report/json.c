@@ -18,8 +18,15 @@ json_t *ipu_json_name(const char *name) {
     return string;
 }
 
-/* Moves the fields of `more` into `object`. */
-static json_t *merged(json_t *object, json_t *more) {
+json_t *ipu_json_append(json_t *list, json_t *item) {
+    if (json_array_append_new(list, item) != 0) {
+        json_decref(list);
+        return NULL;
+    }
+    return list;
+}
+
+json_t *ipu_json_merge(json_t *object, json_t *more) {
     if (json_object_update_new(object, more) != 0) {
         json_decref(object);
         return NULL;
@@ -41,7 +48,7 @@ static json_t *ipu_to_json(const ipu_figures *figures, size_t ipu) {
         "link_cycles", (json_int_t)chip->link_cycles,
         "host_cycles", (json_int_t)chip->host_cycles,
         "idle_cycles", (json_int_t)chip->idle_cycles);
-    return !figures->step.has_run ? object : merged(object, json_pack("{si sI so s{sf sf sf}}",
+    return !figures->step.has_run ? object : ipu_json_merge(object, json_pack("{si sI so s{sf sf sf}}",
         "rank", chip->rank,
         "pid", (json_int_t)chip->pid,
         "hostname", ipu_json_name(chip->hostname),
@@ -57,19 +64,16 @@ static json_t *copy_to_json(const ipu_figures *figures, size_t index) {
     json_t *object =
         json_pack("{so si si sI}", "tensor", ipu_json_name(copy->tensor), "from", copy->from, "to",
                   copy->to, "raw_bytes", (json_int_t)copy->raw_bytes);
-    return figures->step.has_run
-               ? merged(object, json_pack("{sI}", "wire_bytes", (json_int_t)copy->wire_bytes))
-               : object;
+    return figures->step.has_run ? ipu_json_merge(object, json_pack("{sI}", "wire_bytes",
+                                                                    (json_int_t)copy->wire_bytes))
+                                 : object;
 }
 
 static json_t *list_to_json(const ipu_figures *figures, size_t count,
                             json_t *(*item_to_json)(const ipu_figures *, size_t)) {
     json_t *list = json_array();
     for (size_t i = 0; i < count; i++) {
-        if (json_array_append_new(list, item_to_json(figures, i)) != 0) {
-            json_decref(list);
-            return NULL;
-        }
+        list = ipu_json_append(list, item_to_json(figures, i));
     }
     return list;
 }
@@ -96,7 +100,7 @@ json_t *ipu_figures_to_json(const ipu_figures *figures) {
             "busiest_link", step->busiest_link,
             "busiest_link_cycles", (json_int_t)step->busiest_link_cycles,
             "control_flow_assumed", step->control_flow_assumed);
-    return !step->has_run ? object : merged(object, json_pack("{ss ss s{sf sf s[f]}}",
+    return !step->has_run ? object : ipu_json_merge(object, json_pack("{ss ss s{sf sf s[f]}}",
         "transport", step->transport,
         "executor", step->executor,
         "wall",

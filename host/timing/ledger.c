@@ -8,13 +8,6 @@ const char *ipu_activity_name(ipu_activity activity) {
     return names[activity];
 }
 
-static bool keeps_detail(ipu_ledger *ledger) {
-    ledger->timeline->details_cut_short |= ledger->wants_details && ledger->details_left == 0;
-    bool keeps = ledger->details_left > 0;
-    ledger->details_left -= keeps;
-    return keeps;
-}
-
 static void spend_until(ipu_ledger *ledger, int32_t lane, ipu_activity activity, int64_t until,
                         int32_t origin) {
     int64_t *now = &ledger->clocks[lane].now;
@@ -23,8 +16,12 @@ static void spend_until(ipu_ledger *ledger, int32_t lane, ipu_activity activity,
     }
     ipu_lane *account = &ledger->timeline->lanes.items[lane];
     account->cycles[activity] += until - *now;
-    if (activity != IPU_ACTIVITY_IDLE && keeps_detail(ledger)) {
-        ipu_vec_push(ledger->arena, &account->spans, (ipu_span){activity, origin, *now, until});
+    if (activity != IPU_ACTIVITY_IDLE) {
+        account->span_count++;
+        if (ledger->listener) {
+            ledger->listener->span(ledger->listener->context, lane,
+                                   &(ipu_span){activity, origin, *now, until});
+        }
     }
     *now = until;
 }
@@ -70,7 +67,13 @@ void ipu_ledger_launch(ipu_ledger *ledger, const ipu_flight *flight) {
         int64_t *until = flight->to == IPU_HOST ? &clock->host_until : &clock->link_until;
         *until = ipu_max(*until, flight->end_cycle);
     }
-    if (keeps_detail(ledger)) {
-        ipu_vec_push(ledger->arena, &ledger->timeline->flights, *flight);
+    if (flight->to == IPU_HOST || flight->channel < 0) {
+        ipu_ledger_deliver(ledger, flight, flight->end_cycle);
+    }
+}
+
+void ipu_ledger_deliver(const ipu_ledger *ledger, const ipu_flight *flight, int64_t taken_cycle) {
+    if (ledger->listener && ledger->listener->flight) {
+        ledger->listener->flight(ledger->listener->context, flight, taken_cycle);
     }
 }

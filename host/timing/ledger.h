@@ -11,11 +11,9 @@ typedef struct ipu_clock {
 } ipu_clock;
 
 typedef struct ipu_ledger {
-    ipu_arena *arena;
     ipu_timeline *timeline;
     ipu_clock *clocks; /* for each lane */
-    int64_t details_left;
-    bool wants_details;
+    const ipu_replay_listener *listener;
 } ipu_ledger;
 
 /* The step's cycles on the chip. `counts_for_operation` is true in replica 0. */
@@ -29,5 +27,6 @@ void ipu_ledger_wait(ipu_ledger *ledger, int32_t lane, int64_t until, int32_t or
 void ipu_ledger_await(ipu_ledger *ledger, int32_t lane, const ipu_flight *flight, int32_t origin);
 
 void ipu_ledger_launch(ipu_ledger *ledger, const ipu_flight *flight);
+void ipu_ledger_deliver(const ipu_ledger *ledger, const ipu_flight *flight, int64_t taken_cycle);
 
 #endif

@@ -122,6 +122,7 @@ static bool receive(replay *r, int32_t lane, const ipu_step *step) {
         wake(r, lane);
         return false;
     }
+    ipu_ledger_deliver(&r->ledger, &box->flight, now_of(r, lane));
     box->is_full = false;
     wake_sleeper(r, box, now_of(r, lane));
     if (box->inputs_left > 0) {
@@ -328,8 +329,7 @@ ipu_status ipu_replay(ipu_arena *arena, const ipu_executable *executable,
         options,
         out_timeline,
         (int32_t)executable->ipus.count,
-        .ledger = {arena, out_timeline, IPU_NEW_ARRAY(scratch, ipu_clock, lanes),
-                   options->detail_limit, options->detail_limit > 0},
+        .ledger = {out_timeline, IPU_NEW_ARRAY(scratch, ipu_clock, lanes), options->listener},
         .pod = ipu_pod_create(scratch, &executable->target, (int64_t)lanes),
         .runners = IPU_NEW_ARRAY(scratch, runner, lanes),
         .mailboxes =

@@ -27,7 +27,7 @@ typedef struct ipu_span {
 /* One IPU of one replica. */
 typedef struct ipu_lane {
     int64_t cycles[IPU_ACTIVITY_COUNT]; /* these add up to step_cycles */
-    IPU_VEC(ipu_span) spans;            /* in order, without idle time */
+    int64_t span_count;
 } ipu_lane;
 
 typedef struct ipu_flight {
@@ -38,6 +38,15 @@ typedef struct ipu_flight {
     int64_t begin_cycle;
     int64_t end_cycle;
 } ipu_flight;
+
+/* Hears the details of a replay, which may be far too many to keep. */
+typedef struct ipu_replay_listener {
+    void *context;
+    /* Each lane's spans come in order, without its idle time. */
+    void (*span)(void *context, int32_t lane, const ipu_span *span);
+    /* Optional. A flight is taken as it ends, or later by an IPU that has other work first. */
+    void (*flight)(void *context, const ipu_flight *flight, int64_t taken_cycle);
+} ipu_replay_listener;
 
 /* Totals for one operation in replica 0. */
 typedef struct ipu_operation_time {
@@ -57,8 +66,6 @@ typedef struct ipu_timeline {
     int64_t *channel_messages; /* for each channel, in replica 0 */
     const char *busiest_link;  /* such as "IPU 0 to IPU 2"; NULL if nothing moves */
     int64_t busiest_link_cycles;
-    IPU_VEC(ipu_flight) flights;
-    bool details_cut_short; /* spans and flights stop at `detail_limit` */
 } ipu_timeline;
 
 typedef struct ipu_replay_options {
@@ -66,7 +73,7 @@ typedef struct ipu_replay_options {
     /* The host's counters, then each lane's, from a run. Without them, every while loop is taken to
      * run once and every switch to take its default. */
     const ipu_counters *const *counters;
-    int64_t detail_limit; /* the most spans and flights to keep; 0 keeps totals only */
+    const ipu_replay_listener *listener; /* or NULL */
 } ipu_replay_options;
 
 ipu_status ipu_replay(ipu_arena *arena, const ipu_executable *executable,

@@ -11,6 +11,7 @@ static int estimate(cli_scope *scope, const cli_options *options, ipu_error *err
     TRY(compile_model(scope, options, &model, error));
     progress("modelling the step");
     TRY(summarize(scope, &model, &summary, error));
+    TRY(write_pictures(options, &summary, error));
     if (options->json) {
         json_t *object = NULL;
         TRY(summary_to_json(scope, &summary, &object, error));
@@ -36,7 +37,7 @@ const cli_command estimate_command = {
         "No rank starts, so any number of IPUs can be tried. The exit code is 0 even if the\n"
         "model does not fit. Input files are needed only for their shapes, or where their\n"
         "values decide a shape.",
-    .examples = "ipuemu estimate model.onnx --dim batch=1 --target bow\n"
+    .examples = "ipuemu estimate model.onnx --dim batch=1 --target bow --report report.html\n"
                 "ipuemu estimate model.onnx --ipus 64 --replicas 16 --pipeline --batches 32",
     .execute = estimate,
 };

@@ -58,27 +58,35 @@ ipu_status open_model(cli_scope *scope, const cli_options *options, cli_model *o
     return IPU_OK;
 }
 
-static ipu_status create_from_builder(const cli_model *model, const ipu_compile_options *compile,
+static ipu_status acquire_device(const cli_options *options, const ipu_device_options *wanted,
+                                 ipu_device **out_device, ipu_error *error) {
+    TRY(ipu_device_acquire(wanted, out_device, error));
+    ipu_device_record_wall_spans(*out_device, options->trace != NULL);
+    return IPU_OK;
+}
+
+static ipu_status create_from_builder(const cli_options *options, const cli_model *model,
+                                      const ipu_compile_options *compile,
                                       ipu_device_options *wanted, ipu_session **out_session,
                                       ipu_error *error) {
     if (wanted->ipu_count == 0) {
         TRY(ipu_default_ipu_count(model->builder, compile, &wanted->ipu_count, error));
     }
     ipu_device *device = NULL;
-    TRY(ipu_device_acquire(wanted, &device, error));
+    TRY(acquire_device(options, wanted, &device, error));
     ipu_status status = ipu_session_create(model->builder, device, compile, out_session, error);
     ipu_device_release(device);
     return status;
 }
 
 /* A saved executable says what device it needs, and the options say how that device runs. */
-static ipu_status move_to_device(ipu_session *session, ipu_device_options *wanted,
-                                 ipu_error *error) {
+static ipu_status move_to_device(const cli_options *options, ipu_session *session,
+                                 ipu_device_options *wanted, ipu_error *error) {
     const ipu_device *needed = ipu_session_device(session);
     wanted->target = ipu_device_target(needed);
     wanted->ipu_count = wanted->ipu_count ? wanted->ipu_count : ipu_device_ipu_count(needed);
     ipu_device *device = NULL;
-    TRY(ipu_device_acquire(wanted, &device, error));
+    TRY(acquire_device(options, wanted, &device, error));
     ipu_status status = ipu_session_set_device(session, device, error);
     ipu_device_release(device);
     return status;
@@ -95,7 +103,7 @@ ipu_status create_session(cli_scope *scope, const cli_options *options, cli_mode
     TRY(read_device_options(scope, options, &device, error));
     device.ipu_count = options->ipus;
     if (model->builder) {
-        TRY(create_from_builder(model, &compile, &device, &model->session, error));
+        TRY(create_from_builder(options, model, &compile, &device, &model->session, error));
         keep_session(scope, model->session);
         return IPU_OK;
     }
@@ -104,7 +112,7 @@ ipu_status create_session(cli_scope *scope, const cli_options *options, cli_mode
                       model->path);
     }
     TRY(ipu_session_create_from_file(model->path, NULL, &compile, &model->session, error));
-    return move_to_device(keep_session(scope, model->session), &device, error);
+    return move_to_device(options, keep_session(scope, model->session), &device, error);
 }
 
 /* The library's message names the op that has no IPU, and this adds what to type. */

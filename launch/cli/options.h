@@ -22,6 +22,8 @@ typedef struct cli_options {
     text_list operands;
     bool help;
     bool json;
+    const char *report;
+    const char *trace;
 
     text_list inputs;
     bool random_inputs;

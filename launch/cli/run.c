@@ -109,6 +109,20 @@ static void print_wall_time(cli_scope *scope, const run_results *results) {
                             seconds_text(scope, step->wall_load_seconds)));
 }
 
+/* The overflow stays the command's error, whatever becomes of the files. */
+static void picture_overflow(cli_scope *scope, const cli_options *options, const cli_model *model) {
+    cli_summary summary;
+    ipu_error error;
+    if (!options->report && !options->trace) {
+        return;
+    }
+    if (summarize(scope, model, &summary, &error) || write_pictures(options, &summary, &error)) {
+        print_message("note", "%s", error.message);
+    } else if (options->report) {
+        print_message("note", "%s shows what fills the tiles", options->report);
+    }
+}
+
 static int run(cli_scope *scope, const cli_options *options, ipu_error *error) {
     cli_model model;
     run_results results = {.step_seconds = keep_json(scope, json_array())};
@@ -118,8 +132,12 @@ static int run(cli_scope *scope, const cli_options *options, ipu_error *error) {
     TRY(open_model(scope, options, &model, error));
     TRY(check_unsized_inputs(scope, options, &model, error));
     TRY(compile_model(scope, options, &model, error));
-    TRY(prepare_step(scope, &model, options->random_inputs ? FEED_RANDOM_IF_MISSING : FEED_AS_GIVEN,
-                     &results.step, error));
+    feeding how = options->random_inputs ? FEED_RANDOM_IF_MISSING : FEED_AS_GIVEN;
+    ipu_status status = prepare_step(scope, &model, how, &results.step, error);
+    if (status == IPU_DOES_NOT_FIT) {
+        picture_overflow(scope, options, &model);
+    }
+    TRY(status);
     if (options->output) {
         TRY(make_folder(scope, options->output, error));
     }
@@ -128,6 +146,7 @@ static int run(cli_scope *scope, const cli_options *options, ipu_error *error) {
     if (options->output) {
         TRY(write_outputs(scope, options, &results.step, &results.paths, error));
     }
+    TRY(write_pictures(options, &results.summary, error));
     if (options->json) {
         return print_as_json(scope, &results, error);
     }
@@ -151,7 +170,7 @@ const cli_command run_command = {
     .details = "MODEL is an ONNX file or a saved executable. Under mpirun each IPU is a rank;\n"
                "otherwise the IPUs are threads. Arrays are [batches, replicas, ...], without\n"
                "factors of 1.",
-    .examples = "ipuemu run model.onnx -i x=x.npy -o out\n"
+    .examples = "ipuemu run model.onnx -i x=x.npy -o out --report report.html\n"
                 "mpirun -n 4 ipuemu run model.onnx --random-inputs --dim batch=8 --exec tiles",
     .execute = run,
 };

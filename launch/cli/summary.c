@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "progress.h"
 #include "table.h"
 #include "terminal.h"
 #include "units.h"
@@ -32,6 +33,22 @@ ipu_status summary_to_json(cli_scope *scope, const cli_summary *summary, json_t 
     *out_object = keep_json(scope, json_loads(text, 0, NULL));
     if (summary->overflow) {
         json_object_set_new(*out_object, "overflow", json_text(summary->overflow));
+    }
+    return IPU_OK;
+}
+
+ipu_status write_pictures(const cli_options *options, const cli_summary *summary,
+                          ipu_error *error) {
+    if (options->report) {
+        progress("writing %s", options->report);
+        /* The page describes an overflow itself, and lacks only the last line: what to try. */
+        const char *remedy = summary->overflow ? strrchr(summary->overflow, '\n') : NULL;
+        ipu_report_options page = {sizeof page, summary->model_path, remedy ? remedy + 1 : NULL};
+        TRY(ipu_figures_write_report(summary->figures, options->report, &page, error));
+    }
+    if (options->trace) {
+        progress("writing %s", options->trace);
+        TRY(ipu_figures_write_trace(summary->figures, options->trace, error));
     }
     return IPU_OK;
 }

@@ -39,6 +39,7 @@
 #include <ipuemu/names.h>
 #include <ipuemu/node.h>
 #include <ipuemu/operators.h>
+#include <ipuemu/report.h>
 #include <ipuemu/session.h>
 #include <ipuemu/status.h>
 #include <ipuemu/target.h>

@@ -1,0 +1,205 @@
+// The timeline: a lane for each IPU. Where several activities share a pixel's column, each takes its
+// share of the lane's height, so that the picture is true at any zoom.
+"use strict";
+
+const MOST_LANES = 1024; // beyond this, evenly spaced lanes stand for the others
+const SHORTEST_VIEW_CYCLES = 40;
+
+// A colour as the four bytes of a pixel.
+function pixelOf(colour) {
+  const bytes = [...colourOf(colour).match(/\w\w/g).map((pair) => parseInt(pair, 16)), 255];
+  return new Uint32Array(Uint8Array.from(bytes).buffer)[0];
+}
+
+class Timeline extends Chart {
+  constructor(step) {
+    super("What each IPU does over the step", 100, { top: 20, right: 46 });
+    this.step = step;
+    this.lanes = step.timeline.lanes.map((lane) => new Lane(lane, step.timeline, step.stepCycles));
+    this.totalCycles = Math.max(step.stepCycles, 1);
+    this.setView(0, this.totalCycles);
+    this.listen();
+  }
+
+  showIpus(first, count) {
+    const stride = Math.ceil(count / MOST_LANES);
+    this.ipus = range(Math.ceil(count / stride)).map((row) => first + row * stride);
+    this.pitch = clamp(Math.floor(480 / this.ipus.length), 1, 40);
+    this.laneHeight = this.pitch - Math.floor(this.pitch / 6);
+    this.setHeight(this.margins.top + this.ipus.length * this.pitch + this.margins.bottom);
+    this.refresh();
+  }
+
+  // ---- Moving about ----
+
+  setView(begin, length) {
+    this.length = Math.min(Math.max(length, SHORTEST_VIEW_CYCLES), this.totalCycles);
+    this.begin = clamp(begin, 0, this.totalCycles - this.length);
+    this.refresh();
+  }
+
+  // `anchor` is the share of the way across the view that stays in its place.
+  zoom(factor, anchor = 0.5) {
+    const length = Math.max(this.length / factor, SHORTEST_VIEW_CYCLES);
+    this.setView(this.begin + (this.length - length) * anchor, length);
+  }
+
+  pan(pixels) {
+    this.setView(this.begin + (pixels / this.width) * this.length, this.length);
+  }
+
+  listen() {
+    const { element } = this;
+    const anchorOf = (event) => clamp((event.offsetX - this.left) / this.width, 0, 1);
+    const keys = {
+      "+": () => this.zoom(2),
+      "=": () => this.zoom(2),
+      "-": () => this.zoom(1 / 2),
+      0: () => this.zoom(0),
+      ArrowLeft: () => this.pan(-this.width / 8),
+      ArrowRight: () => this.pan(this.width / 8),
+    };
+    element.tabIndex = 0;
+    element.classList.add("draggable");
+    element.onkeydown = (event) => !event.ctrlKey && !event.metaKey && keys[event.key]?.();
+    element.ondblclick = (event) => this.zoom(event.shiftKey ? 1 / 4 : 4, anchorOf(event));
+    element.onpointerdown = (event) => {
+      element.setPointerCapture(event.pointerId);
+      this.dragX = event.clientX;
+    };
+    element.onpointermove = (event) => {
+      if (!element.hasPointerCapture(event.pointerId)) return;
+      this.pan(this.dragX - event.clientX);
+      this.dragX = event.clientX;
+    };
+    // A pinch arrives as a wheel with Ctrl. The wheel alone is left to scroll the page.
+    element.addEventListener("wheel", (event) => {
+      if (event.ctrlKey || event.metaKey) {
+        this.zoom(Math.exp(-clamp(event.deltaY, -40, 40) / 100), anchorOf(event));
+      } else if (Math.abs(event.deltaX) > Math.abs(event.deltaY)) {
+        this.pan(event.deltaX);
+      } else {
+        return;
+      }
+      event.preventDefault();
+    }, { passive: false });
+  }
+
+  // ---- Drawing ----
+
+  xOf(cycle) {
+    return this.left + ((cycle - this.begin) / this.length) * this.width;
+  }
+
+  draw() {
+    this.drawLanes();
+    const labelEvery = 2 ** Math.max(Math.ceil(Math.log2(14 / this.pitch)), 0);
+    this.ipus.forEach((ipu, row) => {
+      if (row % labelEvery > 0) return;
+      const y = this.top + row * this.pitch + this.laneHeight / 2;
+      this.text(placeText(ipu), this.left - 8, y, "right", "text");
+      this.text(percentText(this.step.ipus[ipu].busyShare), this.right + 44, y, "right");
+      if (this.laneHeight >= 14) this.nameSpans(this.lanes[ipu], y);
+    });
+    this.text("Busy", this.right + 44, this.top - 11, "right");
+    this.drawTimeAxis();
+  }
+
+  drawLanes() {
+    const device = (size) => Math.max(Math.round(size * devicePixelRatio), 1);
+    const width = device(this.width);
+    const image = this.pen.createImageData(width, device(this.laneHeight));
+    const pixels = new Uint32Array(image.data.buffer);
+    const palette = ACTIVITIES.map(({ name }) => pixelOf(name));
+    this.ipus.forEach((ipu, row) => {
+      const shares = this.lanes[ipu].shares(this.begin, this.begin + this.length, width);
+      pixels.fill(palette[IDLE]);
+      for (let x = 0; x < width; x++) {
+        for (let activity = 0, level = 0, y = 0; activity < IDLE; activity++) {
+          level += shares[x * ACTIVITIES.length + activity] * image.height;
+          for (; y + 0.5 < level && y < image.height; y++) {
+            pixels[(image.height - 1 - y) * width + x] = palette[activity];
+          }
+        }
+      }
+      this.pen.putImageData(image, device(this.left), device(this.top + row * this.pitch));
+    });
+  }
+
+  // Compute spans with room for it carry their op's name, or else its type.
+  nameSpans(lane, y) {
+    const end = Math.min(this.begin + this.length, lane.exactUntil);
+    const stride = (this.length / this.width) * 24;
+    for (let cycle = this.begin; cycle < end;) {
+      const span = lane.span(lane.indexAt(cycle));
+      const [from, to] = [span.begin, span.end].map((c) => clamp(this.xOf(c), this.left, this.right));
+      const op = span.activity === 0 && this.step.operations[span.origin];
+      const label = op && [op.name, op.type].find((text) =>
+        text && this.pen.measureText(printable(text)).width + 10 < to - from);
+      if (label) this.text(label, (from + to) / 2, y + 0.5, "center", "on-compute");
+      cycle = Math.max(span.end, cycle + stride);
+    }
+  }
+
+  drawTimeAxis() {
+    const end = this.begin + this.length;
+    const [last, unit] = scaled(this.step.secondsOf(end) * 1e9, 1000, TIME_UNITS);
+    const marks = ticks((this.begin * last) / end, last, this.width / 100);
+    const zoom = this.totalCycles / this.length;
+    this.xAxis(marks.map((time) => [this.xOf((time * end) / last), `${time} ${unit}`]),
+      `Modelled time${zoom > 1 ? `, magnified ${rateText(zoom)} times` : ""}`);
+    if (zoom > 1) {
+      // Where the view lies in the step.
+      const [from, to] = [this.begin, end].map((c) => this.left + (c / this.totalCycles) * this.width);
+      this.rule(this.top - 11, "grid", { width: 3 });
+      this.line([[from - 2, this.top - 10.5], [to + 2, this.top - 10.5]], "muted", { width: 3 });
+    }
+  }
+
+  tipAt(x, y) {
+    const ipu = this.ipus[Math.floor((y - this.top) / this.pitch)];
+    if (ipu === undefined) return null;
+    if (x < this.left || x >= this.right) {
+      return { title: `IPU ${ipu}, over the step`, rows: splitRows(this.step.ipus[ipu].shares) };
+    }
+    const lane = this.lanes[ipu];
+    const pixelCycles = this.length / this.width;
+    const cycle = this.begin + (x - this.left) * pixelCycles;
+    const timeText = (cycles) => secondsText(this.step.secondsOf(cycles));
+    const title = `IPU ${ipu} at ${timeText(cycle)}`;
+    const span = cycle < lane.exactUntil && lane.span(lane.indexAt(cycle));
+    const op = span && this.step.operations[span.origin];
+    const opRows = op ? [["Op", op.name], ["Type", op.type]] : [];
+    if (!span || span.end - span.begin < pixelCycles) {
+      return { title, rows: [...splitRows(lane.shares(cycle, cycle + pixelCycles, 1)), ...opRows] };
+    }
+    const { name } = ACTIVITIES[span.activity];
+    const cycles = span.end - span.begin;
+    return { title, rows: [[name, `${timeText(cycles)}, ${counted(cycles, "cycle")}`, name], ...opRows] };
+  }
+}
+
+function timelineSection(step) {
+  const timeline = new Timeline(step);
+  const { replicas } = step.figures;
+  const width = step.replicaIpus.length;
+  const show = (choice) => choice === 0
+    ? timeline.showIpus(0, step.ipus.length)
+    : timeline.showIpus((choice - 1) * width, width);
+  const choice = step.ipus.length > 64 && replicas > 1 ? 1 : 0;
+  show(choice);
+  const choices = ["All replicas", ...range(replicas).map((replica) => `Replica ${replica}`)];
+  const binned = timeline.lanes.find((lane) => lane.binCount > 0);
+  return section("Timeline",
+    "One step on the modelled hardware. Pale gaps are bubbles, where an IPU waits for others.",
+    el("div.card",
+      el("div.card-top", activityLegend(), toolbar(
+        replicas > 1 && chooser("Replica", choices, show, choice),
+        button("−", "Zoom out", () => timeline.zoom(1 / 2)),
+        button("+", "Zoom in", () => timeline.zoom(2)),
+        button("Whole step", "Zoom out all the way", () => timeline.zoom(0)))),
+      timeline.element,
+      el("p.hint", "Double-click, pinch or Ctrl + scroll to zoom, and drag to pan.", binned &&
+        ` To keep this file small, only the first ${secondsText(step.secondsOf(timeline.lanes[0].exactUntil))}` +
+        ` of replica 0 is exact; the rest is averaged over ${secondsText(step.secondsOf(binned.binCycles))}.`)));
+}

@@ -1,0 +1,132 @@
+/* The page's timeline. A lane has exact spans as far as they fit a budget, which goes to the start
+ * of the first replica when it cannot cover everything. The lanes then also have bins: the share of
+ * each activity in each of a number of equal stretches of the step. */
+#include <math.h>
+
+#include "host/report/page.h"
+#include "runtime/base/number.h"
+
+enum {
+    SPAN_BUDGET = 160000,
+    BIN_BUDGET = 200000,
+    FEWEST_BINS = 16, /* in a lane */
+    MOST_BINS = 4096,
+    BUSY_ACTIVITIES = IPU_ACTIVITY_IDLE,
+    /* A share is one character, from ZERO_SHARE to ZERO_SHARE + WHOLE_SHARE. None needs escaping.
+     */
+    ZERO_SHARE = ']',
+    WHOLE_SHARE = 33
+};
+
+typedef struct lane_record {
+    IPU_VEC(ipu_span) spans;
+    int64_t exact_until; /* every span that begins before this cycle is kept */
+    double *shares;      /* [bin][activity] */
+    char *share_text;
+} lane_record;
+
+struct ipu_page_timeline {
+    ipu_arena *arena;
+    lane_record *lanes;
+    size_t lane_count;
+    int64_t bin_count; /* 0 if all spans are kept */
+    double bins_per_cycle;
+    int64_t spans_left;
+};
+
+static void add_to_bins(const ipu_page_timeline *timeline, double *shares, const ipu_span *span) {
+    double begin = (double)span->begin_cycle * timeline->bins_per_cycle;
+    double end = (double)span->end_cycle * timeline->bins_per_cycle;
+    for (int64_t bin = (int64_t)begin; (double)bin < end && bin < timeline->bin_count; bin++) {
+        shares[bin * BUSY_ACTIVITIES + span->activity] +=
+            fmin(end, (double)bin + 1) - fmax(begin, (double)bin);
+    }
+}
+
+static void hear_span(void *context, int32_t index, const ipu_span *span) {
+    ipu_page_timeline *timeline = context;
+    lane_record *lane = &timeline->lanes[index];
+    add_to_bins(timeline, lane->shares, span);
+    if (timeline->spans_left == 0) {
+        lane->exact_until = ipu_min(lane->exact_until, span->begin_cycle);
+    }
+    if (span->begin_cycle < lane->exact_until) {
+        ipu_vec_push(timeline->arena, &lane->spans, *span);
+        timeline->spans_left--;
+    }
+}
+
+/* Running totals are rounded, so that a bin's shares never add up to more than the whole. */
+static char *spell_shares(ipu_arena *arena, const double *shares, int64_t bin_count) {
+    char *text = IPU_NEW_ARRAY(arena, char, bin_count *BUSY_ACTIVITIES + 1);
+    for (int64_t first = 0; first < bin_count * BUSY_ACTIVITIES; first += BUSY_ACTIVITIES) {
+        double total = 0;
+        int64_t spelt = 0;
+        for (int64_t i = first; i < first + BUSY_ACTIVITIES; i++) {
+            total += shares[i];
+            int64_t rounded = ipu_min(llround(total * WHOLE_SHARE), WHOLE_SHARE);
+            text[i] = (char)(ZERO_SHARE + rounded - spelt);
+            spelt = rounded;
+        }
+    }
+    return text;
+}
+
+ipu_status ipu_page_timeline_record(ipu_arena *arena, const ipu_figures *figures,
+                                    ipu_page_timeline **out_timeline, ipu_error *error) {
+    size_t lane_count = figures->step.ipu_count;
+    int64_t step_cycles = figures->step.step_cycles;
+    ipu_page_timeline *timeline = *out_timeline = IPU_NEW(arena, ipu_page_timeline);
+    *timeline = (ipu_page_timeline){arena, IPU_NEW_ARRAY(arena, lane_record, lane_count),
+                                    lane_count, .spans_left = SPAN_BUDGET};
+    size_t exact_lanes = lane_count;
+    if (ipu_figures_detail_horizon(figures, lane_count, SPAN_BUDGET) < step_cycles) {
+        exact_lanes = figures->executable->ipus.count;
+        timeline->bin_count = ipu_clamp(BIN_BUDGET / (int64_t)lane_count, FEWEST_BINS, MOST_BINS);
+        timeline->bins_per_cycle = (double)timeline->bin_count / (double)step_cycles;
+    }
+    int64_t horizon = ipu_figures_detail_horizon(figures, exact_lanes, SPAN_BUDGET);
+    for (size_t i = 0; i < lane_count; i++) {
+        timeline->lanes[i].exact_until = i < exact_lanes ? horizon : 0;
+        timeline->lanes[i].shares =
+            IPU_NEW_ARRAY(arena, double, timeline->bin_count *BUSY_ACTIVITIES);
+    }
+    IPU_TRY(ipu_figures_replay(arena, figures, &(ipu_replay_listener){timeline, hear_span}, error));
+    for (lane_record *lane = timeline->lanes; lane < timeline->lanes + lane_count; lane++) {
+        int64_t bin_count = lane->exact_until < step_cycles ? timeline->bin_count : 0;
+        lane->share_text = spell_shares(arena, lane->shares, bin_count);
+    }
+    return IPU_OK;
+}
+
+static json_t *append_span(json_t *numbers, ipu_activity activity, int32_t origin, int64_t cycles) {
+    numbers = ipu_json_append(numbers, json_integer((origin + 1) * IPU_ACTIVITY_COUNT + activity));
+    return ipu_json_append(numbers, json_integer(cycles));
+}
+
+/* Spans follow one another from cycle 0, as two numbers each: what happens, and for how long. */
+static json_t *lane_to_json(const lane_record *lane) {
+    json_t *numbers = json_array();
+    int64_t now = 0;
+    IPU_FOR_EACH (span, &lane->spans) {
+        if (span->begin_cycle > now) {
+            numbers = append_span(numbers, IPU_ACTIVITY_IDLE, -1, span->begin_cycle - now);
+        }
+        numbers =
+            append_span(numbers, span->activity, span->origin, span->end_cycle - span->begin_cycle);
+        now = span->end_cycle;
+    }
+    if (lane->exact_until > now) {
+        numbers = append_span(numbers, IPU_ACTIVITY_IDLE, -1, lane->exact_until - now);
+    }
+    return json_pack("{so ss}", "spans", numbers, "bins", lane->share_text);
+}
+
+json_t *ipu_page_timeline_to_json(const ipu_page_timeline *timeline) {
+    json_t *lanes = json_array();
+    for (size_t i = 0; i < timeline->lane_count; i++) {
+        lanes = ipu_json_append(lanes, lane_to_json(&timeline->lanes[i]));
+    }
+    return json_pack("{so si si}", "lanes", lanes, "zero_share", ZERO_SHARE, "whole_share",
+                     WHOLE_SHARE);
+}
