@@ -2,17 +2,29 @@
 
 import json
 import os
+import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import WIDTH, assert_close, ipuemu, random, refusal, report, save_model, value
+from harness import (
+    IPUEMU,
+    ROOT,
+    WIDTH,
+    assert_close,
+    ipuemu,
+    random,
+    refusal,
+    report,
+    save_model,
+    value,
+)
 from onnx import helper
 
 EXECUTORS = ["fused", "tiles"]
 ROWS = 8
 BATCHES = 18
-ANCHORS = ["y", "x=every:9", "h0=every:3", "h1=sum", "h2=final", "m3=sum"]
+ANCHORS = ["y", "x=final", "h0", "h1=sum", "h2=final", "m3=sum"]
 RUN_ONLY = {"rank", "pid", "hostname", "wall"}
 
 
@@ -125,6 +137,11 @@ def test_a_broken_pipeline_is_refused_in_poparts_words(ipus, stages, batches, fr
     assert fragment in refusal("run", *line)
 
 
+def test_a_pipeline_takes_no_anchor_of_every_nth_batch():
+    line = [save_tower(2), "--ipus", 2, "--pipeline", "--batches", 4, "--anchor", "y=every:2"]
+    assert "EveryN is not valid when pipelining" in refusal("estimate", *line)
+
+
 def test_a_saved_pipeline_runs_alone_unless_it_is_damaged():
     x = random(4, 2, ROWS, WIDTH)
     np.save("x.npy", x)
@@ -149,8 +166,8 @@ def test_an_edited_placement_moves_the_cut_and_keeps_the_bits():
     line = ["--pipeline", "--ipus", 2, "--save-placement", "p.json"]
     expected, _ = run(save_tower(6), x, "fused", *line)
     placement = json.loads(Path("p.json").read_text())
-    assert placement["dense1"] == 0
-    edited = {name: int(name[-1] != "0") + (name == "skip") for name in placement}
+    assert placement["m1"] == 0
+    edited = {name: int(name[-1] != "0") + (name == "y") for name in placement}
     Path("p.json").write_text(json.dumps(edited))
     arrays, result = run("model.onnx", x, "fused", "--pipeline", "--placement", "p.json")
     assert_same_bits(arrays, expected)
@@ -158,6 +175,13 @@ def test_an_edited_placement_moves_the_cut_and_keeps_the_bits():
 
     Path("p.json").write_text(json.dumps({"dence3": 1}))
     assert "did you mean 'dense3'" in refusal("estimate", "model.onnx", "--placement", "p.json")
+
+
+def test_the_slurm_sample_starts_an_ipu_for_each_task_but_one():
+    line = [ROOT / "launch/slurm.sbatch", save_tower(2), "--random-inputs", "--replicas", "1"]
+    job = {**os.environ, "IPUEMU": IPUEMU, "SLURM_NTASKS": "3"}
+    result = json.loads(subprocess.check_output(line, env=job, timeout=120))
+    assert (result["transport"], result["pipelined"], len(result["ipus"])) == ("mpi", True, 2)
 
 
 # ---- Collectives ----

@@ -61,7 +61,7 @@ def test_impossible_points_have_reasons_and_one_ipu_is_a_baseline():
     assert (three["reason"], three["pipelined"]) == (None, True)
     assert "use 3 batches or more" in shallow["reason"]
     shown = ipuemu(*line).stdout
-    assert shown.count("impossible [1]") == 2
+    assert shown.count("impossible [") == 3
     assert "[2]       For pipelining" in shown
 
     (uneven,) = report("sweep", "model.onnx", *SIZE, "--ipus", 3, "--replicas", 2)["points"]
@@ -105,11 +105,11 @@ def test_the_csv_file_has_the_rows_and_keeps_text_as_text():
 def test_points_run_on_their_own_ranks_or_on_those_that_are_there(ipu_ranks):
     np.save("one batch.npy", random(64, WIDTH))
     line = [save_layers("./-m.onnx"), "-i", "one batch.npy", "--pipeline", "--batches", 4]
-    line += ["--ipus", "1,2,50000"]
+    line += ["--ipus", "1,2"]
     estimated = report("sweep", *line)["points"]
     points = report("sweep", *line, "--run", "--threads", 1, "--repeat", 2, ipu_ranks=ipu_ranks)
-    one, two, _ = points["points"]
-    for point, estimate in zip([one, two], estimated, strict=False):
+    one, two = points["points"]
+    for point, estimate in zip([one, two], estimated, strict=True):
         assert estimate.items() <= point.items()
         assert [rank["rank"] for rank in point["ranks"]] == list(range(1, point["ipus"] + 1))
         assert 0 < point["wall_compute_seconds"] < point["wall_step_seconds"]
