@@ -3,12 +3,8 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "compiler/primitives/long_rows.h"
 #include "compiler/primitives/state.h"
-
-enum {
-    /* A softmax or a normalise holds a row on one tile. Longer rows are spelled out. */
-    LONGEST_ROW = 16384
-};
 
 static bool has_axis(unsigned axes, int d) {
     return axes >> d & 1;
@@ -74,7 +70,7 @@ static void require_float(ipu_lowering *l, ipu_value value) {
                 ipu_dtype_name(value.dtype));
 }
 
-static ipu_value identity_of(ipu_lowering *l, ipu_reduction reduction, ipu_dtype dtype) {
+ipu_value ipu_identity_of(ipu_lowering *l, ipu_reduction reduction, ipu_dtype dtype) {
     if (reduction == IPU_REDUCTION_SUM || reduction == IPU_REDUCTION_PRODUCT) {
         return ipu_scalar(l, dtype, reduction == IPU_REDUCTION_PRODUCT);
     }
@@ -107,7 +103,7 @@ ipu_value ipu_reduce(ipu_lowering *l, ipu_reduction reduction, ipu_value value, 
     ipu_dtype dtype = accumulates ? ipu_dtype_accumulator(value.dtype) : value.dtype;
     ipu_value result;
     if (row_length(value, axes) == 0) {
-        result = ipu_broadcast(l, identity_of(l, reduction, dtype), shape);
+        result = ipu_broadcast(l, ipu_identity_of(l, reduction, dtype), shape);
     } else if (row_length(value, axes) == 1) {
         result = ipu_cast(l, value, dtype);
     } else {
@@ -123,6 +119,10 @@ ipu_value ipu_reduce(ipu_lowering *l, ipu_reduction reduction, ipu_value value, 
 ipu_value ipu_arg_reduce(ipu_lowering *l, ipu_reduction reduction, ipu_value value, int64_t axis,
                          bool last_wins) {
     unsigned axes = one_axis(l, value, axis);
+    if (row_length(value, axes) > IPU_LONGEST_ROW) {
+        ipu_value rows = ipu_move_axis(l, value, axis, -1);
+        return ipu_move_axis(l, ipu_long_arg_reduce(l, reduction, rows, last_wins), -1, axis);
+    }
     ipu_value result = ipu_new_result_like(l, IPU_INT64, reduced_shape(l, value, axes), value);
     IPU_REQUIRE(l, ipu_count(value) > 0 || ipu_count(result) == 0,
                 "an empty axis has no largest or smallest element");
@@ -145,22 +145,11 @@ static ipu_value along_rows(ipu_lowering *l, ipu_primitive primitive, ipu_dtype 
 ipu_value ipu_softmax(ipu_lowering *l, ipu_value value, int64_t axis, bool logarithm) {
     unsigned axes = one_axis(l, value, axis);
     require_float(l, value);
-    if (row_length(value, axes) <= LONGEST_ROW) {
+    if (row_length(value, axes) <= IPU_LONGEST_ROW) {
         return along_rows(l, (ipu_primitive){IPU_SOFTMAX, .logarithm = logarithm}, value.dtype,
                           value, axes);
     }
-    ipu_value largest = ipu_reduce(l, IPU_REDUCTION_MAX, value, axes, true);
-    ipu_value shifted = ipu_sub(l, ipu_widen(l, value), ipu_widen(l, largest));
-    ipu_value powers = ipu_unary(l, IPU_EXPR_EXP, shifted);
-    ipu_value sum = ipu_reduce(l, IPU_REDUCTION_SUM, powers, axes, true);
-    ipu_value result =
-        logarithm ? ipu_sub(l, shifted, ipu_unary(l, IPU_EXPR_LOG, sum)) : ipu_div(l, powers, sum);
-    return ipu_cast(l, result, value.dtype);
-}
-
-static ipu_value mean_of(ipu_lowering *l, ipu_value value, unsigned axes) {
-    return ipu_with(l, IPU_EXPR_DIV, ipu_reduce(l, IPU_REDUCTION_SUM, value, axes, true),
-                    (double)row_length(value, axes));
+    return ipu_long_softmax(l, value, axes, logarithm);
 }
 
 ipu_value ipu_normalise(ipu_lowering *l, ipu_value value, unsigned axes, bool subtract_mean,
@@ -168,18 +157,12 @@ ipu_value ipu_normalise(ipu_lowering *l, ipu_value value, unsigned axes, bool su
     reduced_shape(l, value, axes);
     require_float(l, value);
     int64_t length = row_length(value, axes);
-    if (length > 1 && length <= LONGEST_ROW) {
+    if (length > 1 && length <= IPU_LONGEST_ROW) {
         ipu_primitive normalise = {IPU_NORMALISE, .axes = row_rank(value, axes),
                                    .subtract_mean = subtract_mean, .epsilon = epsilon};
         return along_rows(l, normalise, ipu_dtype_accumulator(value.dtype), value, axes);
     }
-    ipu_value centred = ipu_widen(l, value);
-    if (subtract_mean) {
-        centred = ipu_sub(l, centred, mean_of(l, value, axes));
-    }
-    ipu_value variance = mean_of(l, ipu_mul(l, centred, centred), axes);
-    return ipu_div(l, centred,
-                   ipu_unary(l, IPU_EXPR_SQRT, ipu_with(l, IPU_EXPR_ADD, variance, epsilon)));
+    return ipu_long_normalise(l, value, axes, length, subtract_mean, epsilon);
 }
 
 ipu_value ipu_scan(ipu_lowering *l, ipu_reduction reduction, ipu_value value, int64_t axis,
@@ -187,6 +170,10 @@ ipu_value ipu_scan(ipu_lowering *l, ipu_reduction reduction, ipu_value value, in
     unsigned axes = one_axis(l, value, axis);
     IPU_REQUIRE(l, value.dtype != IPU_BOOL, "it takes numbers, not bool");
     value = ipu_widen(l, value);
+    if (row_length(value, axes) > IPU_LONGEST_ROW) {
+        ipu_value rows = ipu_move_axis(l, value, axis, -1);
+        return ipu_move_axis(l, ipu_long_scan(l, reduction, rows, exclusive), -1, axis);
+    }
     return along_rows(l, (ipu_primitive){IPU_SCAN, .reduction = reduction, .exclusive = exclusive},
                       value.dtype, value, axes);
 }
@@ -197,6 +184,12 @@ ipu_value ipu_sort(ipu_lowering *l, ipu_value value, int64_t axis, int64_t count
     IPU_REQUIRE(l, count >= 0 && count <= row_length(value, axes),
                 "it cannot take %" PRId64 " of %" PRId64 " elements", count,
                 row_length(value, axes));
+    if (row_length(value, axes) > IPU_LONGEST_ROW && count <= IPU_LONGEST_ROW / 4) {
+        ipu_value rows = ipu_move_axis(l, value, axis, -1);
+        ipu_value first = ipu_long_sort(l, rows, count, descending, out_positions);
+        *out_positions = ipu_move_axis(l, *out_positions, -1, axis);
+        return ipu_move_axis(l, first, -1, axis);
+    }
     ipu_shape shape = value.shape;
     shape.dims[ipu_axis(l, axis, shape.rank)] = count;
     ipu_value sorted = ipu_new_result_like(l, value.dtype, shape, value);

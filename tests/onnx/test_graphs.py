@@ -116,6 +116,18 @@ g (float[1, 4, 7, 7] x, float[5, 4, 3, 3] v, float[3, 4, 1, 1] w)
     "a chain longer than one expression": "g (float[50] x0, float[50] z) => (float[?] x90) {"
     + "\n".join(f"x{i + 1} = {('Add', 'Min', 'Sub')[i % 3]}(x{i}, z)" for i in range(90))
     + "}",
+    "rows too long for a tile": """
+g (float[200001, 2] x) => (int64[?, ?] first, int64[?, ?] last, float[?, ?] sums, float[?, ?] top,
+        int64[?, ?] places, float[?, ?] low, int64[?, ?] low_places, float[?, ?] logs)
+<int64 axis = {0}, int64[1] k = {40}> {
+    ties = Round(x)
+    first = ArgMax <axis = 0> (ties)
+    last = ArgMin <axis = 0, select_last_index = 1> (ties)
+    sums = CumSum <exclusive = 1> (ties, axis)
+    top, places = TopK <axis = 0> (ties, k)
+    low, low_places = TopK <axis = 0, largest = 0> (ties, k)
+    logs = LogSoftmax <axis = 0> (x)
+}""",
     "overlapping slices of a writer": """
 g (float[10] x) => (float[?] y) <int64[1] a = {0}, int64[1] b = {1}, int64[1] c = {9},
         int64[1] d = {10}> {
@@ -139,7 +151,7 @@ def save(text, folder):
 @pytest.mark.parametrize("executor", EXECUTORS)
 def test_graphs_match_onnx_runtime(executor, ipus, tmp_path):
     names = {save(text, tmp_path / str(i)): name for i, (name, text) in enumerate(GRAPHS.items())}
-    options = "--exec", executor, "--ipus", ipus, "--tiles", 16, "--rtol", 1e-4, "--atol", 1e-4
+    options = "--exec", executor, "--ipus", ipus, "--tiles", 64, "--rtol", 1e-4, "--atol", 1e-4
     failures = {
         names[folder]: verdict["message"]
         for folder, verdict in verify(list(names), *options).items()
