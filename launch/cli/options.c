@@ -106,7 +106,7 @@ static const option_row rows[] = {
      "What the IPU ranks run (COMMAND if it calls ipu_launch)"},
     {"dry-run", NULL, FIELD(dry_run), FLAG, LAUNCH, "Print the mpirun line and start nothing"},
 
-    {"report", "FILE.html", FIELD(report), TEXT, RUN | ESTIMATE,
+    {"report", "FILE.html", FIELD(report), TEXT, RUN | ESTIMATE | SWEEP,
      "Write a page that shows it all in pictures"},
     {"trace", "FILE.json", FIELD(trace), TEXT, RUN | ESTIMATE, "Write a timeline for Perfetto"},
     {"json", NULL, FIELD(json), FLAG, ALL_COMMANDS & ~LAUNCH, "Print one JSON object instead"},

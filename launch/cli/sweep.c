@@ -222,6 +222,7 @@ static ipu_status check_request(cli_scope *scope, const cli_options *options, ip
         choose_from_series(scope, &point, AXIS_TARGET, i);
         TRY(read_device_options(scope, &point, &device, error));
     }
+    TRY(options->report ? check_writable(scope, options->report, error) : IPU_OK);
     return options->csv ? check_writable(scope, options->csv, error) : IPU_OK;
 }
 
@@ -273,6 +274,11 @@ static int sweep(cli_scope *scope, const cli_options *options, ipu_error *error)
         keep_json(scope, json_pack("{so sO}", "model", json_text(model.path), "points", rows));
     if (options->csv) {
         TRY(save_csv(scope, options->csv, csv_columns, rows, error));
+    }
+    if (options->report) {
+        ipu_report_options page = {sizeof page, model.path};
+        TRY(ipu_sweep_write_report(keep_memory(scope, json_dumps(result, 0)), options->report,
+                                   &page, error));
     }
     if (options->json) {
         print_json(result);

@@ -84,7 +84,7 @@ static text_list launch_line(cli_scope *scope, const char *program, const cli_op
     spell_options(scope, &launch_command, &outer, &line);
 
     cli_options inner = *point;
-    inner.hostfile = inner.csv = NULL;
+    inner.hostfile = inner.csv = inner.report = NULL;
     inner.json = true;
     list_append_all(scope, &line, IPU_NAMES("--", program, sweep_command.name));
     spell_options(scope, &sweep_command, &inner, &line);

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -113,7 +114,7 @@ def test_annotated_stages_relay_what_passes_them_by(ipus, stages, path, executor
     arrays, result = run(save_tower(5, ipus, stages), x, executor, "--pipeline")
     assert_same_bits(arrays, expected)
     hops = sorted((c["from"], c["to"]) for c in result["copies"] if c["tensor"].startswith("x"))
-    assert hops == sorted(zip(path, path[1:], strict=False))
+    assert hops == sorted(pairwise(path))
 
 
 def test_a_pipeline_as_deep_as_its_step_has_no_main_phase_to_spare():
@@ -166,7 +167,7 @@ def test_an_edited_placement_moves_the_cut_and_keeps_the_bits():
     line = ["--pipeline", "--ipus", 2, "--save-placement", "p.json"]
     expected, _ = run(save_tower(6), x, "fused", *line)
     placement = json.loads(Path("p.json").read_text())
-    assert placement["m1"] == 0
+    assert (placement["m0"], placement["y"]) == (0, 1)
     edited = {name: int(name[-1] != "0") + (name == "y") for name in placement}
     Path("p.json").write_text(json.dumps(edited))
     arrays, result = run("model.onnx", x, "fused", "--pipeline", "--placement", "p.json")

@@ -79,6 +79,12 @@ def test_a_point_that_overflows_has_figures_but_is_not_run():
     assert "does not fit" in ipuemu(*line).stdout
 
 
+def test_the_page_has_the_points():
+    line = [save_layers(), *SIZE, "--ipus", "2,3", "--replicas", 2, "--report", "s.html"]
+    _, uneven = report("sweep", *line)["points"]
+    assert uneven["reason"] in Path("s.html").read_text()
+
+
 def test_the_csv_file_has_the_rows_and_keeps_text_as_text():
     names = ["=1+1", "+a", "-2", "@x", ' =b,"c"', "plain, é"]
     for number, name in enumerate(names):
