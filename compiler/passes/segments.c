@@ -109,25 +109,43 @@ static void price_steps(pricing *state, const ipu_steps *steps, double times) {
     }
 }
 
-/* A tensor crosses every cut between the first node that has it and the last that reads it. */
-static void note_tensor(pricing *state, const ipu_tensor *tensor) {
-    size_t first = tensor->producer ? state->places[tensor->producer->id] : state->count - 1;
-    size_t last = 0;
+/* From the first node that has the tensor to the last that reads it. */
+static lifetime span_of(const pricing *state, const ipu_tensor *tensor) {
+    lifetime span = {tensor->consumers.count > 0,
+                     tensor->producer ? state->places[tensor->producer->id] : state->count - 1};
     IPU_FOR_EACH (consumer, &tensor->consumers) {
         size_t place = state->places[(*consumer)->id];
-        first = place < first ? place : first;
-        last = place > last ? place : last;
+        span.first = place < span.first ? place : span.first;
+        span.last = place > span.last ? place : span.last;
     }
-    add_between(state->crossing_bytes, first, last, tensor_bytes(tensor));
-    if (tensor->kind == IPU_TENSOR_VARIABLE) {
-        add_between(state->vetoes, first, last, state->compilation->options.pipeline);
-    }
+    return span;
+}
+
+static void note_stream(pricing *state, const ipu_tensor *tensor, double times_per_batch) {
     const ipu_target *target = &state->compilation->target;
-    int streams = (tensor->kind == IPU_TENSOR_INPUT && tensor->consumers.count > 0) +
-                  (int)tensor->is_anchored;
-    state->nodes[first].host_cycles +=
-        streams *
+    state->nodes[span_of(state, tensor).first].host_cycles +=
+        times_per_batch *
         transfer_cycles(target, tensor_bytes(tensor), target->host_gbps, target->host_latency_ns);
+}
+
+/* A tensor crosses every cut within its span. */
+static void note_tensor(pricing *state, const ipu_tensor *tensor) {
+    lifetime span = span_of(state, tensor);
+    add_between(state->crossing_bytes, span.first, span.last, tensor_bytes(tensor));
+    if (tensor->kind == IPU_TENSOR_VARIABLE) {
+        add_between(state->vetoes, span.first, span.last, state->compilation->options.pipeline);
+    }
+    if (tensor->kind == IPU_TENSOR_INPUT && span.is_used) {
+        note_stream(state, tensor, 1);
+    }
+}
+
+static void note_anchor(pricing *state, const ipu_anchored *anchored) {
+    const ipu_anchor *anchor = &anchored->anchor;
+    int64_t period = anchor->kind == IPU_ANCHOR_ALL       ? 1
+                     : anchor->kind == IPU_ANCHOR_EVERY_N ? anchor->period
+                                                          : state->compilation->options.batches;
+    note_stream(state, anchored->tensor, 1 / (double)period);
 }
 
 static void note_tensors(pricing *state, const ipu_tensors *tensors) {
@@ -145,6 +163,9 @@ static void note_graph(pricing *state) {
     }
     note_tensors(state, &graph->inputs);
     note_tensors(state, &graph->variables);
+    IPU_FOR_EACH (anchored, &state->compilation->model->anchors) {
+        note_anchor(state, anchored);
+    }
     for (size_t n = 0; n < state->count; n++) {
         note_tensors(state, &graph->nodes.items[n]->outputs);
         add_between(state->vetoes, n, (size_t)state->survey.last_absorbed[n], 1);

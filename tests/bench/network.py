@@ -106,7 +106,7 @@ def main() -> int:
     args = parser.parse_args()
     if "TWO_HOSTS" not in os.environ:
         hosts = ROOT / "tests/hosts/two_hosts.sh"
-        os.execv(hosts, [hosts, "--rate", args.rate, sys.executable, *sys.argv])
+        os.execv(hosts, [str(hosts), "--rate", args.rate, sys.executable, *sys.argv])
     with TemporaryDirectory(prefix="ipuemu-bench-") as scratch:
         ipuemu = args.build.resolve() / "bin/ipuemu"
         try:

@@ -178,6 +178,17 @@ def test_an_edited_placement_moves_the_cut_and_keeps_the_bits():
     assert "did you mean 'dense3'" in refusal("estimate", "model.onnx", "--placement", "p.json")
 
 
+def test_placement_charges_an_anchor_only_for_the_batches_that_it_sends():
+    def ops(*anchors):
+        line = [save_tower(8), "--ipus", 2, "--tiles", 1, "--pipeline", "--batches", 1000]
+        line += [f"--anchor={anchor}" for anchor in ["y=final", *anchors]]
+        return [ipu["ops"] for ipu in report("estimate", *line)["ipus"]]
+
+    early = ["m0", "h0", "m1", "h1", "m2", "h2"]
+    assert ops(*(f"{name}=final" for name in early)) == [8, 9]
+    assert ops(*early) != [8, 9]
+
+
 def test_the_slurm_sample_starts_an_ipu_for_each_task_but_one():
     line = [ROOT / "launch/slurm.sbatch", save_tower(2), "--random-inputs", "--replicas", "1"]
     job = {**os.environ, "IPUEMU": IPUEMU, "SLURM_NTASKS": "3"}
