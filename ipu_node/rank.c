@@ -1,13 +1,14 @@
 #include "ipu_node/rank.h"
 
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include <ipuemu/node.h>
 
-#include "ipu_node/crash.h"
 #include "ipu_node/serve.h"
+#include "ipu_node/signals.h"
 #include "runtime/base/arena.h"
 
 /* Set by a rank, so that its children, which inherit the launcher's variables, do not take
@@ -57,8 +58,17 @@ static void end_mpi(void) {
     }
 }
 
+/* `ipuemu launch` leaves a process beside some hosts, to join in their place if they never do. */
+static void tell_keeper(void) {
+    pid_t keeper = (pid_t)number_in("IPUEMU_KEEPER");
+    if (keeper > 0) {
+        kill(keeper, SIGURG);
+    }
+}
+
 ipu_status ipu_rank_join(MPI_Comm communicator, ipu_mpi **out_mpi, ipu_error *error) {
     IPU_CATCH_EXHAUSTION(return ipu_fail_memory(error));
+    tell_keeper();
     if (communicator == MPI_COMM_NULL) {
         start_mpi();
         communicator = MPI_COMM_WORLD;
@@ -66,26 +76,30 @@ ipu_status ipu_rank_join(MPI_Comm communicator, ipu_mpi **out_mpi, ipu_error *er
     int rank = 0;
     MPI_Comm_rank(communicator, &rank);
     ipu_status status = ipu_mpi_open(communicator, ipu_build_name, out_mpi, error);
-    if (status != IPU_OK) {
+    if (status == IPU_OK) {
+        ipu_signals_watch(*out_mpi);
+    } else {
         end_mpi();
     }
     return status != IPU_OK && rank != IPU_HOST_RANK ? IPU_OK : status;
 }
 
 ipu_status ipu_rank_leave(ipu_mpi *mpi, ipu_error *error) {
+    ipu_signals_unwatch();
     IPU_TRY(ipu_mpi_close(mpi, error));
     end_mpi();
     return IPU_OK;
 }
 
 void ipu_rank_abort(int exit_code) {
+    ipu_signals_unwatch();
     fflush(NULL);
     MPI_Abort(MPI_COMM_WORLD, exit_code);
     _exit(exit_code);
 }
 
 static void *work(void *mpi) {
-    ipu_serve(ipu_mpi_transport(mpi));
+    ipu_signals_run_guarded(ipu_serve, ipu_mpi_transport(mpi));
     ipu_mpi_dismiss(mpi);
     return NULL;
 }
@@ -93,16 +107,17 @@ static void *work(void *mpi) {
 void ipu_rank_serve(ipu_mpi *mpi) {
     ipu_error error;
     pthread_t worker;
-    ipu_crash_watch(mpi);
     bool has_worker = ipu_serve_start_thread(&worker, work, mpi, &error) == IPU_OK;
     if (!has_worker) {
         ipu_mpi_give_up(mpi, error.message);
     }
-    ipu_mpi_carry(mpi);
+    if (ipu_mpi_carry(mpi, &error) != IPU_OK) {
+        fprintf(stderr, "ipuemu: %s\n", error.message);
+        ipu_rank_abort(IPU_FAULT);
+    }
     if (has_worker) {
         pthread_join(worker, NULL);
     }
-    ipu_crash_unwatch();
     ipu_rank_leave(mpi, NULL);
 }
 

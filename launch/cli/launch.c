@@ -8,6 +8,8 @@
 #include <unistd.h>
 
 #include "commands.h"
+#include "keeper.h"
+#include "supervise.h"
 #include "terminal.h"
 
 static bool is_program(const char *path) {
@@ -51,16 +53,17 @@ static bool calls_ipu_launch(const char *path) {
     return is_found;
 }
 
-static const char *node_program(cli_scope *scope) {
+/* The one beside this program if there is one, or else the one that mpirun finds. */
+static const char *own_program(cli_scope *scope, const char *name) {
     char own_path[PATH_MAX];
     if (realpath("/proc/self/exe", own_path)) {
         *strrchr(own_path, '/') = '\0';
-        const char *beside = scope_printf(scope, "%s/ipuemu-node", own_path);
+        const char *beside = scope_printf(scope, "%s/%s", own_path, name);
         if (is_program(beside)) {
             return beside;
         }
     }
-    return "ipuemu-node";
+    return name;
 }
 
 static void add_machine_flags(cli_scope *scope, const cli_options *options, text_list *line) {
@@ -138,9 +141,12 @@ static int launch(cli_scope *scope, const cli_options *options, ipu_error *error
                        : !program || calls_ipu_launch(program)) {
         add_ranks(scope, options, options->ipus + 1, command, &line);
     } else {
-        add_ranks(scope, options, 1, command, &line);
+        add_ranks(scope, options, 1, IPU_NAMES(own_program(scope, "ipuemu"), KEEPER_COMMAND),
+                  &line);
+        list_append_all(scope, &line, command);
         list_append(scope, &line, ":");
-        add_ranks(scope, options, options->ipus, IPU_NAMES(node_program(scope)), &line);
+        add_ranks(scope, options, options->ipus, IPU_NAMES(own_program(scope, "ipuemu-node")),
+                  &line);
     }
 
     if (options->dry_run) {
@@ -150,8 +156,7 @@ static int launch(cli_scope *scope, const cli_options *options, ipu_error *error
         print_line("%s", list_join(scope, &line, " "));
         return IPU_OK;
     }
-    execvp(line.items[0], (char *const *)line.items);
-    return refuse(error, "cannot start mpirun: %m; install Open MPI (Debian's openmpi-bin)");
+    return supervise(line.items, error);
 }
 
 const cli_command launch_command = {
@@ -164,7 +169,8 @@ const cli_command launch_command = {
     .summary = "Start a command as the host of IPU ranks, through mpirun",
     .details =
         "A program that calls ipu_launch runs on every rank. Anything else, such as Python,\n"
-        "runs on the first, and ipuemu-node serves the rest. The exit code is COMMAND's.",
+        "runs on the first, and ipuemu-node serves the rest. The exit code is COMMAND's,\n"
+        "or 5 if a signal ends the job.",
     .examples = "ipuemu launch --ipus 3 -- ipuemu run model.onnx -i x.npy\n"
                 "ipuemu launch --ipus 16 --hostfile hosts.txt -- ./my_client",
     .execute = launch,

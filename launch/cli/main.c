@@ -1,8 +1,10 @@
 /* The ipuemu command: a client of the public API, and of nothing else in the project. */
 #include <locale.h>
+#include <signal.h>
 #include <string.h>
 
 #include "commands.h"
+#include "keeper.h"
 #include "progress.h"
 #include "terminal.h"
 
@@ -70,6 +72,7 @@ static int dispatch(cli_scope *scope, int argc, char **argv, ipu_error *error) {
 static int host_main(int argc, char **argv) {
     /* Names in ONNX files are UTF-8, whatever the user's locale. */
     setlocale(LC_CTYPE, "C.UTF-8");
+    signal(SIGXFSZ, SIG_IGN); /* a file past its size limit is then an error like a full disk */
     cli_scope scope = {0};
     ipu_error error = {IPU_OK};
     int exit_code = dispatch(&scope, argc, argv, &error);
@@ -85,5 +88,8 @@ static int host_main(int argc, char **argv) {
 }
 
 int main(int argc, char **argv) {
+    if (argc > 2 && is_word(argv[1], KEEPER_COMMAND)) {
+        return keep_host(argv + 2);
+    }
     return ipu_launch(argc, argv, host_main);
 }

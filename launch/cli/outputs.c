@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "staging.h"
 #include "terminal.h"
 
 enum {
@@ -70,18 +71,29 @@ static const char **choose_stems(cli_scope *scope, const cli_step *step) {
     return stems;
 }
 
+typedef struct output_files {
+    const cli_step *step;
+    bool as_pb;
+} output_files;
+
+static ipu_status write_output(const void *context, size_t index, const char *path,
+                               ipu_error *error) {
+    const output_files *files = context;
+    const ipu_array *array = files->step->results[index];
+    return files->as_pb ? ipu_array_save_pb(array, files->step->outputs[index].name, path, error)
+                        : ipu_array_save_npy(array, path, error);
+}
+
 ipu_status write_outputs(cli_scope *scope, const cli_options *options, const cli_step *step,
                          text_list *out_paths, ipu_error *error) {
-    bool as_pb = is_word(options->output_format, "pb");
+    output_files files = {step, is_word(options->output_format, "pb")};
     const char *folder = options->output;
     const char *separator = folder[strlen(folder) - 1] == '/' ? "" : "/";
     const char **stems = choose_stems(scope, step);
     for (size_t i = 0; i < step->output_count; i++) {
-        const char *path =
-            scope_printf(scope, "%s%s%s.%s", folder, separator, stems[i], as_pb ? "pb" : "npy");
-        TRY(as_pb ? ipu_array_save_pb(step->results[i], step->outputs[i].name, path, error)
-                  : ipu_array_save_npy(step->results[i], path, error));
-        list_append(scope, out_paths, path);
+        list_append(scope, out_paths,
+                    scope_printf(scope, "%s%s%s.%s", folder, separator, stems[i],
+                                 files.as_pb ? "pb" : "npy"));
     }
-    return IPU_OK;
+    return write_together(scope, out_paths, write_output, &files, error);
 }

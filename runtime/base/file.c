@@ -52,36 +52,81 @@ void ipu_file_evict(const void *data, size_t size) {
     madvise((char *)data - into_page, size + into_page, MADV_DONTNEED);
 }
 
-ipu_status ipu_file_begin(ipu_file_writer *writer, const char *path, ipu_error *error) {
+/* A bad path is the caller's mistake, and a full or failing disk is not. */
+static ipu_status fail_to_write(ipu_file_writer *writer, const char *path, ipu_error *error) {
+    bool is_fault = errno == ENOSPC || errno == EDQUOT || errno == EFBIG || errno == EIO ||
+                    errno == EPIPE || errno == ENOMEM;
+    ipu_status status =
+        ipu_fail(error, is_fault ? IPU_FAULT : IPU_INVALID, "cannot write %s: %m", path);
+    ipu_file_abandon(writer);
+    return status;
+}
+
+/* A file without a name vanishes with its process, however that ends. It gets one through /proc. */
+static FILE *open_nameless(char *folder, char *folder_end) {
+    char kept = *folder_end;
+    *folder_end = '\0';
+    int descriptor = access("/proc/self/fd", X_OK) == 0
+                         ? open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666)
+                         : -1;
+    *folder_end = kept;
+    FILE *stream = descriptor < 0 ? NULL : fdopen(descriptor, "wb");
+    if (!stream && descriptor >= 0) {
+        close(descriptor);
+    }
+    return stream;
+}
+
+static bool give_name(const ipu_file_writer *writer) {
+    char link[32];
+    snprintf(link, sizeof link, "/proc/self/fd/%d", fileno(writer->stream));
+    unlink(writer->temporary_path); /* a dead process of the same number may have left it */
+    return linkat(AT_FDCWD, link, AT_FDCWD, writer->temporary_path, AT_SYMLINK_FOLLOW) == 0;
+}
+
+static FILE *open_temporary(ipu_file_writer *writer) {
     static atomic_uint serial;
+    writer->target = realpath(writer->path, NULL); /* a link stays, and its file is replaced */
+    writer->target = writer->target ? writer->target : strdup(writer->path);
+    if (!writer->target) {
+        return NULL;
+    }
+    const char *slash = strrchr(writer->target, '/');
+    int folder_length = slash ? (int)(slash + 1 - writer->target) : 0;
+    char *name = NULL;
+    if (asprintf(&name, "%.*s.ipuemu-%d-%u.tmp", folder_length, writer->target, getpid(),
+                 atomic_fetch_add(&serial, 1)) < 0) {
+        return NULL;
+    }
+    writer->temporary_path = name;
+    FILE *stream = open_nameless(name, name + folder_length + 1); /* "folder/." */
+    writer->is_nameless = stream != NULL;
+    return stream ? stream : fopen(name, "wbe");
+}
+
+ipu_status ipu_file_begin(ipu_file_writer *writer, const char *path, ipu_error *error) {
     *writer = (ipu_file_writer){.path = strdup(path)};
-    const char *slash = strrchr(path, '/');
-    int folder_length = slash ? (int)(slash + 1 - path) : 0;
-    if (!writer->path || asprintf(&writer->temporary_path, "%.*s.ipuemu-%d-%u.tmp", folder_length,
-                                  path, getpid(), atomic_fetch_add(&serial, 1)) < 0) {
-        free(writer->path);
+    if (!writer->path) {
         return ipu_fail_memory(error);
     }
-    writer->stream = fopen(writer->temporary_path, "wbe");
-    if (!writer->stream) {
-        ipu_error_set(error, IPU_INVALID, "cannot write %s: %m", path);
-        ipu_file_abandon(writer);
-        return IPU_INVALID;
-    }
-    return IPU_OK;
+    struct stat facts;
+    bool is_special = stat(path, &facts) == 0 && !S_ISREG(facts.st_mode);
+    writer->stream = is_special ? fopen(path, "wbe") : open_temporary(writer);
+    return writer->stream ? IPU_OK : fail_to_write(writer, path, error);
 }
 
 ipu_status ipu_file_commit(ipu_file_writer *writer, ipu_error *error) {
-    int failed = ferror(writer->stream);
-    failed |= fclose(writer->stream);
+    if (fflush(writer->stream) != 0 || ferror(writer->stream) ||
+        (writer->is_nameless && !give_name(writer))) {
+        return fail_to_write(writer, writer->path, error);
+    }
+    bool is_closed = fclose(writer->stream) == 0;
     writer->stream = NULL;
-    ipu_status status = IPU_OK;
-    if (failed || rename(writer->temporary_path, writer->path) != 0) {
-        status = failed ? IPU_FAULT : IPU_INVALID;
-        ipu_error_set(error, status, "cannot write %s: %m", writer->path);
+    if (!is_closed || (writer->target && rename(writer->temporary_path, writer->target) != 0)) {
+        return fail_to_write(writer, writer->path, error);
     }
     ipu_file_abandon(writer);
-    return status;
+    return IPU_OK;
 }
 
 void ipu_file_abandon(ipu_file_writer *writer) {
@@ -92,6 +137,7 @@ void ipu_file_abandon(ipu_file_writer *writer) {
         unlink(writer->temporary_path);
     }
     free(writer->temporary_path);
+    free(writer->target);
     free(writer->path);
     *writer = (ipu_file_writer){0};
 }

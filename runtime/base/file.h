@@ -2,6 +2,7 @@
 #ifndef IPU_RUNTIME_BASE_FILE_H
 #define IPU_RUNTIME_BASE_FILE_H
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 
@@ -18,11 +19,14 @@ ipu_status ipu_file_map(ipu_arena *arena, const char *path, ipu_bytes *out_bytes
 /* Lets go of the pages of a range that ipu_file_map gave. Reading them again still works. */
 void ipu_file_evict(const void *data, size_t size);
 
-/* Writes go to a temporary file beside `path`, which replaces it only on commit. */
+/* Writes go to a temporary file beside `path`, which replaces it only on commit. Where the file
+ * system allows, it has no name until then. A device or a pipe is written directly. */
 typedef struct ipu_file_writer {
     FILE *stream;
     char *path;
+    char *target; /* the file to replace, or NULL */
     char *temporary_path;
+    bool is_nameless;
 } ipu_file_writer;
 
 ipu_status ipu_file_begin(ipu_file_writer *writer, const char *path, ipu_error *error);

@@ -3,10 +3,17 @@
 #include <errno.h>
 #include <pthread.h>
 #include <sched.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
 
 typedef struct ipu_neighbour {
     ipu_doorbell bell;
     pthread_mutex_t life; /* robust, and held throughout: the kernel marks it if its owner dies */
+    atomic_bool has_died; /* the mark can be read only once */
+    atomic_bool is_last_word_claimed;
+    pid_t pid;
+    ipu_notices notices;
 } ipu_neighbour;
 
 typedef struct introduction {
@@ -15,6 +22,8 @@ typedef struct introduction {
 } introduction;
 
 static void move_in(ipu_neighbour *self) {
+    memset(self, 0, sizeof *self);
+    self->pid = getpid();
     ipu_doorbell_init(&self->bell, true);
     pthread_mutexattr_t attributes;
     pthread_mutexattr_init(&attributes);
@@ -83,11 +92,45 @@ void ipu_neighbours_ring(const ipu_neighbours *neighbours, int rank) {
     }
 }
 
+ipu_notices *ipu_neighbours_notices(const ipu_neighbours *neighbours, int rank) {
+    return neighbours->by_rank[rank] ? &neighbours->by_rank[rank]->notices : NULL;
+}
+
+ipu_notices *ipu_neighbours_own_notices(const ipu_neighbours *neighbours) {
+    return &neighbours->self->notices;
+}
+
+bool ipu_neighbours_claim_last_word(const ipu_neighbours *neighbours) {
+    ipu_neighbour *host = neighbours->by_rank[0] ? neighbours->by_rank[0] : neighbours->self;
+    return !atomic_exchange(&host->is_last_word_claimed, true);
+}
+
 bool ipu_neighbours_has_died(const ipu_neighbours *neighbours, int rank) {
     ipu_neighbour *neighbour = neighbours->by_rank[rank];
-    int outcome = neighbour ? pthread_mutex_trylock(&neighbour->life) : EBUSY;
+    if (!neighbour) {
+        return false;
+    }
+    int outcome = neighbour->has_died ? EBUSY : pthread_mutex_trylock(&neighbour->life);
+    if (outcome == EOWNERDEAD) {
+        neighbour->has_died = true;
+    }
     if (outcome == 0 || outcome == EOWNERDEAD) {
         pthread_mutex_unlock(&neighbour->life);
     }
-    return outcome == EOWNERDEAD || outcome == ENOTRECOVERABLE;
+    return neighbour->has_died;
+}
+
+bool ipu_neighbours_is_stopped(const ipu_neighbours *neighbours, int rank) {
+    if (!neighbours->by_rank[rank]) {
+        return false;
+    }
+    char text[64];
+    snprintf(text, sizeof text, "/proc/%d/stat", neighbours->by_rank[rank]->pid);
+    FILE *file = fopen(text, "re");
+    if (!file) {
+        return false;
+    }
+    const char *name_end = fgets(text, sizeof text, file) ? strrchr(text, ')') : NULL;
+    fclose(file);
+    return name_end && strncmp(name_end, ") T", 3) == 0;
 }

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "runtime/base/number.h"
 #include "runtime/transport/mailbox.h"
@@ -29,9 +30,10 @@ struct ipu_mpi {
     ipu_arena arena;
     ipu_wire wire;
 
+    double last_watch_seconds;
+
     /* On the host. */
     pulse *pulses;
-    double last_watch_seconds;
     double last_ping_seconds;
     ipu_error loss;
 
@@ -41,6 +43,7 @@ struct ipu_mpi {
     ipu_mailbox outbox;
     atomic_bool is_dismissed;
     _Atomic(const char *) last_words;
+    double host_stopped_seconds;
 };
 
 static bool send_signal(ipu_mpi *mpi, int32_t rank, int32_t kind, const char *text) {
@@ -66,10 +69,12 @@ static void ping_all(ipu_mpi *mpi) {
 
 static ipu_status check_pulse(ipu_mpi *mpi, int32_t rank, double listened_seconds) {
     if (ipu_neighbours_has_died(&mpi->wire.neighbours, rank)) {
-        return ipu_fail(&mpi->loss, IPU_FAULT,
-                        "IPU %d (rank %d) died: its process crashed or was killed, perhaps for "
-                        "want of memory",
-                        rank - 1, rank);
+        int signal = ipu_neighbours_notices(&mpi->wire.neighbours, rank)->ending_signal;
+        return signal
+                   ? ipu_fail(&mpi->loss, IPU_FAULT, "IPU %d (rank %d) was ended by signal %d (%s)",
+                              rank - 1, rank, signal, strsignal(signal))
+                   : ipu_fail(&mpi->loss, IPU_FAULT, "IPU %d (rank %d) " IPU_DIED_TEXT, rank - 1,
+                              rank);
     }
     pulse *watched = &mpi->pulses[rank];
     watched->silent_seconds += listened_seconds;
@@ -89,6 +94,9 @@ static ipu_status watch_ranks(ipu_mpi *mpi) {
         return IPU_OK;
     }
     mpi->last_watch_seconds = now;
+    if (ipu_neighbours_own_notices(&mpi->wire.neighbours)->is_given_up) {
+        _exit(IPU_FAULT); /* mpirun has woken this process only to end it, and all has been said */
+    }
     for (int32_t rank = 1; rank < mpi->transport.rank_count; rank++) {
         /* A longer gap is the host's own: it was elsewhere, or suspended with all the others. */
         IPU_TRY(check_pulse(mpi, rank, fmin(elapsed, 2 * WATCH_SECONDS)));
@@ -130,6 +138,7 @@ static ipu_status host_receive(ipu_transport *transport, double wait_seconds,
     ipu_mpi *mpi = (ipu_mpi *)transport;
     double deadline = ipu_now_seconds() + wait_seconds;
     *out_packet = NULL;
+    ipu_neighbours_own_notices(&mpi->wire.neighbours)->timeout_seconds = transport->timeout_seconds;
     while (mpi->loss.status == IPU_OK && watch_ranks(mpi) == IPU_OK) {
         ipu_wire_progress(&mpi->wire);
         *out_packet = take_arrival(mpi);
@@ -182,9 +191,38 @@ static void deliver_arrivals(ipu_mpi *mpi) {
     }
 }
 
-void ipu_mpi_carry(ipu_mpi *mpi) {
+/* The host cannot be pinged, since it may stay in its client's code for as long as it likes. */
+static ipu_status watch_host(ipu_mpi *mpi, ipu_error *error) {
+    double now = ipu_now_seconds();
+    double elapsed = now - mpi->last_watch_seconds;
+    if (elapsed < PING_SECONDS) {
+        return IPU_OK;
+    }
+    mpi->last_watch_seconds = now;
+    if (!ipu_neighbours_is_stopped(&mpi->wire.neighbours, IPU_HOST_RANK)) {
+        mpi->host_stopped_seconds = 0;
+        return IPU_OK;
+    }
+    ipu_notices *host = ipu_neighbours_notices(&mpi->wire.neighbours, IPU_HOST_RANK);
+    double timeout =
+        host->timeout_seconds > 0 ? host->timeout_seconds : IPU_DEFAULT_TIMEOUT_SECONDS;
+    bool is_overdue = mpi->host_stopped_seconds > timeout;
+    mpi->host_stopped_seconds += fmin(elapsed, 2 * PING_SECONDS);
+    if (!is_overdue || !ipu_neighbours_claim_last_word(&mpi->wire.neighbours)) {
+        return IPU_OK;
+    }
+    host->is_given_up = true;
+    return ipu_fail(
+        error, IPU_FAULT,
+        "the host (rank 0) has been stopped for %g s. To wait longer, raise the timeout", timeout);
+}
+
+ipu_status ipu_mpi_carry(ipu_mpi *mpi, ipu_error *error) {
     bool has_given_up = false;
     while (!mpi->is_dismissed) {
+        if (mpi->transport.rank == 1) {
+            IPU_TRY(watch_host(mpi, error));
+        }
         ipu_packet *packet;
         while ((packet = ipu_mailbox_take(&mpi->outbox, 0))) {
             ipu_wire_send(&mpi->wire, packet, false);
@@ -200,6 +238,7 @@ void ipu_mpi_carry(ipu_mpi *mpi) {
             ipu_wire_rest(&mpi->wire, INFINITY);
         }
     }
+    return IPU_OK;
 }
 
 void ipu_mpi_dismiss(ipu_mpi *mpi) {
@@ -286,4 +325,12 @@ ipu_status ipu_mpi_close(ipu_mpi *mpi, ipu_error *error) {
 
 ipu_transport *ipu_mpi_transport(ipu_mpi *mpi) {
     return &mpi->transport;
+}
+
+const ipu_neighbours *ipu_mpi_neighbours(const ipu_mpi *mpi) {
+    return &mpi->wire.neighbours;
+}
+
+bool ipu_mpi_has_lost_rank(const ipu_mpi *mpi) {
+    return mpi->loss.status != IPU_OK;
 }

@@ -8,7 +8,10 @@
 
 #include <mpi.h>
 
+#include "runtime/transport/mpi_neighbours.h"
 #include "runtime/transport/transport.h"
+
+#define IPU_DIED_TEXT "died: its process crashed or was killed, perhaps for want of memory"
 
 typedef struct ipu_mpi ipu_mpi;
 
@@ -22,12 +25,17 @@ ipu_status ipu_mpi_open(MPI_Comm communicator, const char *build, ipu_mpi **out_
 ipu_status ipu_mpi_close(ipu_mpi *mpi, ipu_error *error);
 
 ipu_transport *ipu_mpi_transport(ipu_mpi *mpi);
+const ipu_neighbours *ipu_mpi_neighbours(const ipu_mpi *mpi);
+
+/* On the host: whether `receive` has failed, or is about to. */
+bool ipu_mpi_has_lost_rank(const ipu_mpi *mpi);
 
 /* On the host: waits until every rank has given a sign of life. */
 ipu_status ipu_mpi_call_roll(ipu_mpi *mpi, ipu_error *error);
 
-/* On an IPU's rank: carries packets until the worker has called ipu_mpi_dismiss. */
-void ipu_mpi_carry(ipu_mpi *mpi);
+/* On an IPU's rank: carries packets until the worker has called ipu_mpi_dismiss. It fails if the
+ * host's process stays stopped for the timeout, and then all that is left to do is MPI_Abort. */
+ipu_status ipu_mpi_carry(ipu_mpi *mpi, ipu_error *error);
 void ipu_mpi_dismiss(ipu_mpi *mpi);
 
 /* On an IPU's rank, from any thread or a signal handler: has the host count this rank as lost, for

@@ -115,7 +115,7 @@ def test_launch_puts_only_clients_on_every_rank():
 
     assert words("--", IPUEMU, "it's", "--json")[-5:] == ["-n", "4", IPUEMU, "it's", "--json"]
     node = str(Path(IPUEMU).with_name("ipuemu-node"))
-    assert words("--", "sh")[-7:] == ["-n", "1", "sh", ":", "-n", "3", node]
+    assert words("--", "sh")[-9:] == ["-n", "1", IPUEMU, "keep", "sh", ":", "-n", "3", node]
     assert words("--serve", "command", "sh")[-3:] == ["-n", "4", "sh"]
     assert "--hostfile hosts" in " ".join(words("--hostfile", "hosts", "--", "sh"))
 

@@ -1,0 +1,181 @@
+#include "ipu_node/signals.h"
+
+#include <signal.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "ipu_node/vertices/vertices.h"
+
+enum {
+    /* For the host to take the news and end the job. After that the rank dies in the usual way. */
+    GRACE_SECONDS = 3,
+    SPARE_STACK_BYTES = 64 << 10
+};
+
+typedef struct watched_signal {
+    int number;
+    const char *name;
+    bool is_fault;
+    struct sigaction earlier;
+} watched_signal;
+
+static watched_signal signals[] = {
+    {SIGSEGV, "SIGSEGV", true}, {SIGBUS, "SIGBUS", true},   {SIGFPE, "SIGFPE", true},
+    {SIGILL, "SIGILL", true},   {SIGABRT, "SIGABRT", true}, {SIGINT, "SIGINT"},
+    {SIGTERM, "SIGTERM"},
+};
+
+static ipu_mpi *watched;
+static pid_t watching_pid; /* a forked child inherits the handlers, but is no rank */
+
+static const watched_signal *find_signal(int number) {
+    const watched_signal *found = signals;
+    while (found->number != number) {
+        found++;
+    }
+    return found;
+}
+
+/* ---- Words, since printf is not safe in a handler ---- */
+
+typedef struct sentence {
+    char text[1024];
+} sentence;
+
+static void say(sentence *s, const char *text) {
+    strncat(s->text, text, sizeof s->text - 1 - strlen(s->text));
+}
+
+static void say_number(sentence *s, int32_t number) {
+    if (number >= 10) {
+        say_number(s, number / 10);
+    }
+    say(s, (char[]){(char)('0' + number % 10), '\0'});
+}
+
+/* ---- A codelet's crash ---- */
+
+static void report_crash(const ipu_vertex_instance *vertex, const char *set, const char *signal) {
+    static sentence reason;
+    say(&reason, "codelet '");
+    say(&reason, vertex->codelet);
+    say(&reason, "' crashed with ");
+    say(&reason, signal);
+    say(&reason, " in vertex ");
+    say_number(&reason, vertex->number);
+    say(&reason, " of compute set '");
+    say(&reason, set);
+    say(&reason, "', on tile ");
+    say_number(&reason, vertex->tile);
+    ipu_mpi_give_up(watched, reason.text);
+}
+
+static void on_fault(int number) {
+    static atomic_flag has_spoken = ATOMIC_FLAG_INIT;
+    const watched_signal *fault = find_signal(number);
+    const char *set = NULL;
+    int32_t ipu = 0;
+    const ipu_vertex_instance *vertex = ipu_running_vertex(&set, &ipu);
+    if (vertex) {
+        if (!atomic_flag_test_and_set(&has_spoken)) {
+            report_crash(vertex, set, fault->name);
+        }
+        sleep(GRACE_SECONDS);
+    }
+    sigaction(number, &fault->earlier, NULL);
+    raise(number);
+}
+
+/* ---- The end of the job ---- */
+
+/* mpirun sends SIGTERM both when it is interrupted and when a rank has died. */
+static int32_t find_casualty(const ipu_neighbours *neighbours) {
+    const ipu_transport *transport = ipu_mpi_transport(watched);
+    for (int32_t rank = 0; rank < transport->rank_count; rank++) {
+        if (rank != transport->rank && ipu_neighbours_has_died(neighbours, rank) &&
+            ipu_neighbours_notices(neighbours, rank)->ending_signal == 0) {
+            return rank;
+        }
+    }
+    return -1;
+}
+
+static void explain_end(int32_t casualty, const char *signal) {
+    sentence line = {"ipuemu: "};
+    if (casualty < 0) {
+        say(&line, "the job was ended by ");
+        say(&line, signal);
+    } else if (casualty == IPU_HOST_RANK) {
+        say(&line, "the host (rank 0) " IPU_DIED_TEXT);
+    } else {
+        say(&line, "IPU ");
+        say_number(&line, casualty - 1);
+        say(&line, " (rank ");
+        say_number(&line, casualty);
+        say(&line, ") " IPU_DIED_TEXT);
+    }
+    say(&line, "\n");
+    (void)!write(STDERR_FILENO, line.text, strlen(line.text));
+}
+
+/* The host speaks, or if it is dead the first of its neighbours to notice. */
+static void on_interruption(int number) {
+    const watched_signal *interruption = find_signal(number);
+    if (getpid() == watching_pid) {
+        const ipu_neighbours *neighbours = ipu_mpi_neighbours(watched);
+        bool is_host = ipu_mpi_transport(watched)->rank == IPU_HOST_RANK;
+        int32_t casualty = find_casualty(neighbours);
+        ipu_notices *own = ipu_neighbours_own_notices(neighbours);
+        own->ending_signal = number;
+        if ((is_host || casualty == IPU_HOST_RANK) && ipu_neighbours_claim_last_word(neighbours)) {
+            if (is_host && casualty > 0 && ipu_mpi_has_lost_rank(watched)) {
+                /* The client has the error, and may print it before mpirun's SIGKILL. */
+                sigaction(number, &interruption->earlier, NULL);
+                return;
+            }
+            explain_end(casualty, interruption->name);
+        }
+    }
+    sigaction(number, &interruption->earlier, NULL);
+    raise(number);
+}
+
+void ipu_signals_watch(ipu_mpi *mpi) {
+    watched = mpi;
+    watching_pid = getpid();
+    for (watched_signal *s = signals; s < signals + IPU_COUNT_OF(signals); s++) {
+        struct sigaction action = {.sa_handler = s->is_fault ? on_fault : on_interruption,
+                                   .sa_flags = SA_ONSTACK | SA_RESTART};
+        sigaction(s->number, NULL, &s->earlier);
+        if (s->is_fault ? ipu_mpi_transport(mpi)->rank != IPU_HOST_RANK
+                        : s->earlier.sa_handler == SIG_DFL) {
+            sigaction(s->number, &action, NULL);
+        }
+    }
+}
+
+void ipu_signals_unwatch(void) {
+    if (watching_pid != getpid()) {
+        return;
+    }
+    watching_pid = 0;
+    if (ipu_mpi_transport(watched)->rank == IPU_HOST_RANK) {
+        ipu_neighbours_claim_last_word(ipu_mpi_neighbours(watched));
+    }
+    for (const watched_signal *s = signals; s < signals + IPU_COUNT_OF(signals); s++) {
+        struct sigaction now;
+        sigaction(s->number, NULL, &now);
+        if (now.sa_handler == on_fault || now.sa_handler == on_interruption) {
+            sigaction(s->number, &s->earlier, NULL); /* one that the client has set since stays */
+        }
+    }
+}
+
+void ipu_signals_run_guarded(void (*body)(ipu_transport *), ipu_transport *transport) {
+    char spare[SPARE_STACK_BYTES];
+    stack_t earlier;
+    sigaltstack(&(stack_t){.ss_sp = spare, .ss_size = sizeof spare}, &earlier);
+    body(transport);
+    sigaltstack(&earlier, NULL);
+}

@@ -1,0 +1,132 @@
+#include "supervise.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "terminal.h"
+
+enum {
+    SIGNAL_EXIT_BASE = 128, /* mpirun adds the signal to this, as a shell does */
+    GRACE_SECONDS = 4       /* for mpirun to end the ranks */
+};
+
+typedef struct job {
+    pid_t mpirun;
+    int complaints; /* its standard error, which passes through here */
+    bool has_spoken;
+    bool shares_terminal;
+    int interruption; /* a signal, or 0 */
+} job;
+
+/* mpirun takes a second signal as an order to quit without tidying up, so it must not get one from
+ * here and another from whoever signals the whole process group. It stays in our group only where
+ * it needs to, to read the terminal. */
+static bool is_in_foreground(void) {
+    return tcgetpgrp(STDIN_FILENO) == getpgrp() || tcgetpgrp(STDERR_FILENO) == getpgrp();
+}
+
+static _Noreturn void become_mpirun(const char *const *line, const job *self, int complaints,
+                                    const sigset_t *mask) {
+    if (!self->shares_terminal) {
+        setsid();
+    }
+    prctl(PR_SET_PDEATHSIG, SIGTERM);
+    sigprocmask(SIG_SETMASK, mask, NULL);
+    dup2(complaints, STDERR_FILENO);
+    execvp(line[0], (char *const *)line);
+    print_message("error", "cannot start mpirun: %m; install Open MPI (Debian's openmpi-bin)");
+    _exit(IPU_INVALID);
+}
+
+static void relay_complaints(job *self) {
+    char text[4096];
+    ssize_t size;
+    while ((size = read(self->complaints, text, sizeof text)) > 0) {
+        fwrite(text, 1, (size_t)size, stderr);
+        self->has_spoken = true;
+    }
+    if (size == 0) {
+        close(self->complaints);
+        self->complaints = -1;
+    }
+}
+
+static void take_signal(job *self, int signals) {
+    struct signalfd_siginfo taken;
+    if (read(signals, &taken, sizeof taken) != sizeof taken) {
+        return;
+    }
+    if (taken.ssi_signo == SIGALRM) {
+        kill(self->mpirun, SIGKILL); /* the ranks miss it, and end by themselves */
+    } else if (taken.ssi_signo != SIGCHLD && !self->interruption) {
+        self->interruption = (int)taken.ssi_signo;
+        if (!self->shares_terminal || taken.ssi_code != SI_KERNEL) {
+            kill(self->mpirun, SIGTERM);
+        }
+        alarm(GRACE_SECONDS);
+    }
+}
+
+static int await_end(job *self, int signals) {
+    int status = 0;
+    while (waitpid(self->mpirun, &status, WNOHANG) == 0) {
+        struct pollfd sources[] = {{signals, POLLIN}, {self->complaints, POLLIN}};
+        poll(sources, COUNT_OF(sources), -1);
+        take_signal(self, signals);
+        relay_complaints(self);
+    }
+    relay_complaints(self);
+    return WIFEXITED(status) ? WEXITSTATUS(status) : SIGNAL_EXIT_BASE + WTERMSIG(status);
+}
+
+static sigset_t awaited_signals(void) {
+    static const int interruptions[] = {SIGINT, SIGTERM, SIGHUP};
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGCHLD);
+    sigaddset(&set, SIGALRM);
+    for (size_t i = 0; i < COUNT_OF(interruptions); i++) {
+        struct sigaction action;
+        if (sigaction(interruptions[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN) {
+            sigaddset(&set, interruptions[i]);
+        }
+    }
+    return set;
+}
+
+int supervise(const char *const *line, ipu_error *error) {
+    job self = {.shares_terminal = is_in_foreground()};
+    sigset_t awaited = awaited_signals();
+    sigset_t earlier;
+    signal(SIGCHLD, SIG_DFL); /* if it were ignored, there would be no exit code to collect */
+    sigprocmask(SIG_BLOCK, &awaited, &earlier);
+    int signals = signalfd(-1, &awaited, SFD_CLOEXEC | SFD_NONBLOCK);
+    int ends[2];
+    if (signals < 0 || pipe2(ends, O_CLOEXEC) != 0 || (self.mpirun = fork()) < 0) {
+        return refuse(error, "cannot start mpirun: %m");
+    }
+    if (self.mpirun == 0) {
+        become_mpirun(line, &self, ends[1], &earlier);
+    }
+    close(ends[1]);
+    self.complaints = ends[0];
+    fcntl(self.complaints, F_SETFL, O_NONBLOCK);
+
+    int exit_code = await_end(&self, signals);
+    int ending = self.interruption ? self.interruption : exit_code - SIGNAL_EXIT_BASE;
+    if (ending <= 0 || ending >= NSIG) {
+        return exit_code;
+    }
+    if (!self.has_spoken) {
+        set_refusal(error, "%s was ended by signal %d (%s)",
+                    self.interruption ? "the job" : "a process of the job", ending,
+                    strsignal(ending));
+    }
+    return IPU_FAULT;
+}

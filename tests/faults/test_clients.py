@@ -1,0 +1,80 @@
+"""Faults that arise inside a client of the API, and jobs that cannot begin."""
+
+import re
+import signal
+from pathlib import Path
+
+import pytest
+from harness import IPUEMU
+from jobs import LAUNCH, MPIRUN, PATIENCE, Job
+
+BUILD = Path(IPUEMU).parents[1]
+CLIENT = BUILD / "tests/troubled_client"
+
+CRASH = "IPU 1 (rank 2) is lost: codelet 'fragile' crashed with SIGSEGV in vertex 0"
+
+
+def troubled(trouble, pipelined=False):
+    line = [CLIENT, trouble]
+    job = Job(*LAUNCH, *line, "pipelined") if pipelined else Job(*MPIRUN, "-n", 4, *line)
+    return job.wait_for("trouble")
+
+
+@pytest.mark.parametrize("pipelined", [False, True])
+def test_a_crash_names_its_codelet(pipelined):
+    troubled("crash", pipelined).assert_fails(CRASH)
+
+
+def test_so_does_endless_recursion():
+    troubled("recursion", True).assert_fails(CRASH)
+
+
+@pytest.mark.parametrize("pipelined", [False, True])
+@pytest.mark.parametrize(
+    ("trouble", "fragment"),
+    [
+        ("corruption", "from IPU 1: the payload is corrupt"),
+        ("callback", "callback"),
+        ("failure", "IPU 1: "),
+    ],
+)
+def test_an_error_leaves_the_device_usable(trouble, fragment, pipelined):
+    troubled(trouble, pipelined).assert_fails(fragment)
+    assert Path("recovered").exists()
+
+
+def test_a_busy_rank_is_not_taken_for_dead():
+    job = troubled("long step", True)
+    assert (job.end(PATIENCE), job.stderr) == (0, "")
+
+
+def test_a_host_may_exit_in_the_middle_of_a_run():
+    job = troubled("exit")
+    assert (job.end(), job.stderr) == (0, "")
+
+
+def test_a_death_is_named_while_the_host_is_elsewhere():
+    job = troubled("idleness", True)
+    job.signal_rank(3, signal.SIGKILL)
+    job.assert_fails("IPU 2 (rank 3) died")
+
+
+@pytest.mark.parametrize("code", [0, 3])
+def test_a_host_that_never_joins_keeps_nobody_waiting(code):
+    assert Job(*LAUNCH, "sh", "-c", f"exit {code}").end(PATIENCE) == code
+
+
+def test_a_death_before_joining_is_not_silent():
+    job = Job(*LAUNCH, "sh", "-c", "kill -KILL $$")
+    job.assert_fails("signal 9", seconds=PATIENCE)
+
+
+def test_different_builds_refuse_each_other():
+    library = (BUILD / "lib/libipuemu.so.0").read_bytes()
+    other, count = re.subn(rb"(?<=\d \()[0-9a-f]{12}(?=\)\0)", b"other source", library)
+    assert count == 1
+    Path("libipuemu.so.0").write_bytes(other)
+    other_node = ["env", "LD_LIBRARY_PATH=.", BUILD / "bin/ipuemu-node"]
+    job = Job(*MPIRUN, "-n", 2, IPUEMU, "targets", ":", "-n", 1, *other_node)
+    job.assert_fails("(other source), but the host runs", code=2, seconds=PATIENCE)
+    assert "IPU 1 (rank 2)" in job.stderr
