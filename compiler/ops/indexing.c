@@ -184,6 +184,11 @@ static void lower_reverse_sequence(ipu_lowering *l, ipu_op *op) {
 /* The positions of the true elements of a constant. */
 static ipu_value true_positions(const ipu_op *op, size_t input, int64_t limit) {
     ipu_lowering *l = op->lowering;
+    if (!ipu_is_constant(l, op->inputs[input])) {
+        ipu_refuse(l,
+                   "the shape of its output depends on run-time data, and IPU shapes are static; "
+                   "use a mask, with Where, in its place");
+    }
     ipu_value flags = ipu_cast(l, op->inputs[input], IPU_BOOL);
     const int64_t *is_true = ipu_constant_ints(l, flags);
     ipu_int64s positions = {0};
@@ -216,12 +221,11 @@ static void lower_non_zero(ipu_lowering *l, ipu_op *op) {
 
 const ipu_op_def ipu_indexing_ops[] = {
     {"Compress", lower_compress, 2, 2, "axis", .since = 9,
-     .limits = "a condition that is computed at run time"},
+     .limits = "a condition that is not constant"},
     {"Gather", lower_gather, 2, 2, "axis"},
     {"GatherElements", lower_gather_elements, 2, 2, "axis", .since = 11},
     {"GatherND", lower_gather_nd, 2, 2, "batch_dims", .since = 11},
-    {"NonZero", lower_non_zero, 1, 1, "", .since = 9,
-     .limits = "an input that is computed at run time"},
+    {"NonZero", lower_non_zero, 1, 1, "", .since = 9, .limits = "an input that is not constant"},
     {"OneHot", lower_one_hot, 3, 3, "axis", .since = 9},
     {"ReverseSequence", lower_reverse_sequence, 2, 2, "batch_axis time_axis", .since = 10},
     {"Scatter", lower_scatter_elements, 3, 3, "axis", .since = 9},

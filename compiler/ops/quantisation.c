@@ -111,7 +111,7 @@ enum {
  * to multiply integers. */
 static int64_t run_depth(int64_t depth, int64_t terms) {
     int64_t most = terms > 0 ? EXACT_TERMS / terms : 0;
-    if (depth == 0 || depth > most * MOST_RUNS) {
+    if (depth <= 0 || most == 0 || depth > most * MOST_RUNS) {
         return 0;
     }
     return ipu_ceil_div(depth, ipu_ceil_div(depth, most));

@@ -127,8 +127,8 @@ static ipu_value pick_nearest(ipu_lowering *l, const resize_method *method, cons
                               ipu_value x) {
     void *elements;
     ipu_value index = ipu_table(l, IPU_INT64, IPU_SHAPE(a->to), &elements);
-    int64_t copies = a->to / a->from;
-    bool repeats = copies > 1 && a->to % a->from == 0 && x.shape.rank < IPU_MAX_RANK;
+    int64_t copies = a->to / ipu_max(a->from, 1);
+    bool repeats = copies > 1 && copies * a->from == a->to && x.shape.rank < IPU_MAX_RANK;
     for (int64_t i = 0; i < a->to; i++) {
         int64_t source = nearest_element(a, rounded(method->rounding, a, source_of(method, a, i)));
         ((int64_t *)elements)[i] = source;

@@ -53,6 +53,7 @@ INVALID = [
 
 UNSUPPORTED = [
     (Case("Relu", 13, X, slope=2.0), "slope"),
+    (Case("NonZero", 13, X), "run-time data"),
     (Case("Pad", 13, X, [0] * 6, mode="symmetric"), "symmetric"),
     (Case("Resize", 13, IMAGE, None, [1.0] * 4, mode="area"), "area"),
     (Case("Cast", 19, X, to=17), "float8"),
