@@ -13,7 +13,7 @@
 enum {
     MODELLED_PROCESS = 1,
     WALL_PROCESS = 2,
-    SPAN_LIMIT = 1000000 /* for each process: about what Perfetto opens in a browser */
+    SPAN_LIMIT = 500000 /* for each process, so that a browser can open the file */
 };
 
 typedef struct trace {

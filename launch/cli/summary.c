@@ -105,16 +105,16 @@ void print_ipus(cli_scope *scope, const cli_summary *summary) {
 
 void print_copies(cli_scope *scope, const cli_summary *summary) {
     const ipu_step_figures *step = ipu_figures_step(summary->figures);
-    cli_table table = table_begin(scope, "Copy|>From|>To|>Raw|>Compressed|>Ratio");
+    cli_table table = table_begin(scope, ">From|>To|>Raw|>Compressed|>Ratio|Copied tensor");
     for (size_t i = 0; i < step->copy_count && i < MOST_COPY_ROWS; i++) {
         const ipu_copy_figures *copy = ipu_figures_copy(summary->figures, i);
-        table_text(&table, copy->tensor);
         table_cell(&table, "%d", copy->from);
         table_cell(&table, "%d", copy->to);
         table_text(&table, bytes_text(scope, copy->raw_bytes));
         table_text(&table, step->has_run ? bytes_text(scope, copy->wire_bytes) : "");
         table_text(&table,
                    step->has_run ? percent_text(scope, copy->wire_bytes, copy->raw_bytes) : "");
+        table_text(&table, copy->tensor);
     }
     if (table_print(&table)) {
         if (step->copy_count > MOST_COPY_ROWS) {

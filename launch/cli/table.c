@@ -7,7 +7,7 @@
 
 enum {
     COLUMN_GAP = 2,
-    WIDEST_COLUMN = 56 /* a longer cell pushes its own row along, and no other */
+    WIDEST_COLUMN = 64 /* after a longer cell, its row goes on in the next line */
 };
 
 cli_table table_begin(cli_scope *scope, const char *headings) {
@@ -39,32 +39,36 @@ static const char *heading(const cli_table *table, size_t column) {
 
 /* 0 for an empty column. */
 static int column_width(const cli_table *table, size_t column) {
-    int width = 0;
+    int width = display_width(heading(table, column));
+    bool is_empty = true;
     for (size_t i = column; i < table->cells.count; i += table->headings.count) {
         int cell_width = display_width(table->cells.items[i]);
-        width = cell_width > width ? cell_width : width;
+        width = cell_width > width && cell_width <= WIDEST_COLUMN ? cell_width : width;
+        is_empty &= cell_width == 0;
     }
-    int heading_width = display_width(heading(table, column));
-    width = width > 0 && heading_width > width ? heading_width : width;
-    return width > WIDEST_COLUMN ? WIDEST_COLUMN : width;
+    return is_empty ? 0 : width;
 }
 
 /* With no `cells`, the headings. */
 static void print_row(const cli_table *table, const int *widths, const char *const *cells) {
-    int owed = 0; /* spaces are printed only before more text */
+    int cursor = 0; /* spaces are printed only before more text */
+    int edge = 0;
     for (size_t column = 0; column < table->headings.count; column++) {
         const char *text = cells ? cells[column] : heading(table, column);
         if (widths[column] == 0) {
             continue;
         }
         int slack = widths[column] - display_width(text);
-        slack = slack > 0 ? slack : 0;
-        owed += is_right_aligned(table, column) ? slack : 0;
+        int start = edge + (is_right_aligned(table, column) && slack > 0 ? slack : 0);
         if (*text) {
-            printf("%*s%s", owed, "", text);
-            owed = 0;
+            if (cursor > 0 && cursor + COLUMN_GAP > start) {
+                putchar('\n');
+                cursor = 0;
+            }
+            printf("%*s%s", start - cursor, "", text);
+            cursor = start + display_width(text);
         }
-        owed += COLUMN_GAP + (is_right_aligned(table, column) ? 0 : slack);
+        edge += widths[column] + COLUMN_GAP;
     }
     putchar('\n');
 }

@@ -82,6 +82,27 @@ def save_layers(path: str = "model.onnx", annotated: bool = False) -> str:
     return save_model(nodes, [value("x", shape)], [value("y", shape)], LAYER_WEIGHTS, path)
 
 
+HOSTILE_NAMES = [
+    "</script><img src=x onerror=alert(1)>",
+    "<!--<script>",
+    "\"quoted\", 'both' \\ ways",
+    "=1+1,@A1",
+    "\x1b[2J\x1b[31m",
+    "\u202eright to left",
+    "%s%n ${x} &amp;",
+    "é" * 200,
+]
+
+
+def save_chain(names: Sequence[str], path: str = "model.onnx") -> str:
+    """For each name, an op and its output of that name on an IPU of their own."""
+    nodes = []
+    for ipu, (source, name) in enumerate(zip(["x", *names], names, strict=False)):
+        place: dict[str, Any] = {"__ipu_number": ipu}
+        nodes.append(helper.make_node("Sin", [source], [name], name, **place))
+    return save_model(nodes, [value("x", [WIDTH])], [value(names[-1], [WIDTH])], path=path)
+
+
 def layers(x: Array, count: int = 3) -> Array:
     for layer in range(count):
         x = np.maximum(x @ LAYER_WEIGHTS[f"w{layer}"], 0)

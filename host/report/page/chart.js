@@ -97,10 +97,10 @@ function ticks(low, high, count, least = 0) {
 }
 
 // Bytes on a tile, in columns, against the tile's size. `setColumns` takes
-// { count, partsOf(i): [[bytes, colour], ...], tipOf(i), axisTitle, selected }.
+// { count, partsOf(i): [[bytes, colour], ...], tipOf(i), axisTitle, selected, keepsLimit }.
 class MemoryChart extends Chart {
   constructor(description, limitBytes, height, select) {
-    super(description, height);
+    super(description, height, { top: 22 });
     this.limitBytes = limitBytes;
     if (select) {
       this.element.style.cursor = "pointer";
@@ -136,26 +136,25 @@ class MemoryChart extends Chart {
   draw() {
     // Far below the limit, drawing to its scale would flatten everything.
     const peak = Math.max(most(this.totals), 1);
-    const showsLimit = peak > this.limitBytes / 5;
-    const ceiling = 1.1 * Math.max(peak, showsLimit ? this.limitBytes : 0);
+    const showsLimit = this.keepsLimit || peak > this.limitBytes / 5;
+    const ceiling = 1.04 * Math.max(peak, showsLimit ? this.limitBytes : 0);
     const yOf = (bytes) => this.bottom - (bytes / ceiling) * this.height;
     const [size, unit] = scaled(ceiling, 1024, BYTE_UNITS);
-    this.yAxis(ticks(0, size, 5).map((tick) => [yOf((tick * ceiling) / size), `${tick} ${unit}`]));
+    this.yAxis(ticks(0, size, 6).map((tick) => [yOf((tick * ceiling) / size), `${tick} ${unit}`]));
     this.drawColumns(yOf);
     const pitch = this.width / this.count;
     const marks = ticks(0, this.count - 1, this.width / (this.count > 99 ? 70 : 28), 1);
     this.xAxis(marks.map((i) => [this.left + (i + 0.5) * pitch, countText(i)]), this.axisTitle);
 
     const limit = `Tile limit ${bytesText(this.limitBytes)}`;
-    if (showsLimit) this.rule(yOf(this.limitBytes), "limit", { isDashed: true });
-    this.label(showsLimit ? limit : `${limit}, far above ↑`, showsLimit ? yOf(this.limitBytes) : 16);
-  }
-
-  label(text, y) {
-    const width = this.pen.measureText(text).width + 10;
-    this.pen.fillStyle = colourOf("card");
-    this.pen.fillRect(this.right - width, y - 17, width, 15);
-    this.text(text, this.right - 5, y - 9, "right", "limit");
+    if (showsLimit) {
+      const end = this.right - this.pen.measureText(limit).width - 6;
+      this.rule(yOf(this.limitBytes), "limit", { isDashed: true });
+      this.line([[end - 23, 9.5], [end, 9.5]], "limit", { isDashed: true });
+      this.text(limit, this.right, 10, "right", "limit");
+    } else {
+      this.text(`${limit}, far above this scale`, this.right, 10, "right");
+    }
   }
 
   drawColumns(yOf) {

@@ -22,6 +22,7 @@ function ipuColumns(step, selected) {
   return {
     count: step.memory.length,
     selected,
+    keepsLimit: true,
     axisTitle: "IPU",
     partsOf: (ipu) => liveParts(...split(step.memory[ipu])),
     tipOf: (ipu) => ({
@@ -99,13 +100,16 @@ function memorySection(step) {
     overview.setColumns(ipuColumns(step, ipu));
     tiles.setColumns(tileColumns(step, memory));
     steps.setColumns(stepColumns(step, memory));
+    const listed = step.target.code_bytes + sum(memory.largest.map((share) => share.bytes));
+    const rest = memory.peak_bytes - listed;
     const tileLegend = legend([[swatch("needed"), "needed"], [swatch("bad"), "over the limit"]]);
     fill(detail,
       el("div.pair",
         card(`IPU ${ipu}: every tile at its peak`, tileLegend, tiles.element),
         card(`IPU ${ipu}: ${tile} over the steps`, liveLegend(), steps.element)),
       card(`IPU ${ipu}: the largest tensors on ${tile} at its peak`, null,
-        largestTable(step, memory).element));
+        largestTable(step, memory).element,
+        rest > 0 && el("p.hint", `Smaller tensors and gaps take the other ${bytesText(rest)}.`)));
   }
 
   select(step.fullestIpu);

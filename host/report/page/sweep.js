@@ -9,7 +9,6 @@ const SETTINGS = {
   tiles: (point) => point.tiles && counted(point.tiles, "tile"),
   link: (point) => point.link_gbps && `${point.link_gbps} Gb/s links`,
   batches: (point) => point.batches && counted(point.batches, "batch"),
-  pipeline: (point) => (point.pipelined ? "pipelined" : "not pipelined"),
 };
 const replicasText = (point) => counted(point.replicas ?? 1, "replica");
 const replicaSizeText = (point) => `${counted(point.ipus / (point.replicas ?? 1), "IPU")} a replica`;
@@ -110,7 +109,7 @@ const THROUGHPUT = {
       .filter((value) => value >= low && value <= high);
     return {
       place: (value) => Math.log10(value / low) / decades,
-      marks: marks.map((value) => [value, metricText(value, countText)]),
+      marks: marks.map((value) => [value, metricText(value, "", countText)]),
     };
   },
 };
@@ -141,6 +140,7 @@ function sweepVerdict(title, note, points) {
     facts: [
       `A sweep of ${counted(points.length, "configuration")}`,
       ...Object.values(SETTINGS).filter((s) => !varying.includes(s)).map((s) => s(points[0])),
+      points.some((point) => point.pipelined) && "pipelined",
     ],
     isGood: fitting.length > 0,
     badge: fitting.length > 0 ? `${fitting.length} of ${points.length} fit` : "None fits",
@@ -167,7 +167,7 @@ function pointsTable(points) {
   const field = (title, key, more) =>
     points.some((point) => point[key] != null) && { title, value: (point) => point[key], ...more };
   const setting = (title, key, more) => varies(points, (point) => point[key]) && field(title, key, more);
-  const outcome = (point) => point.impossible ?? (point.fits ? "fits" : "does not fit");
+  const outcome = (point) => point.reason ?? (point.fits ? "fits" : "does not fit");
   return new Table([
     field("IPUs", "ipus"),
     setting("Replicas", "replicas"),
@@ -179,7 +179,7 @@ function pointsTable(points) {
       title: "Outcome",
       isText: true,
       value: outcome,
-      show: (text, point) => point.impossible
+      show: (text, point) => point.reason
         ? el("span.reason", text)
         : el(`span.outcome.${point.fits ? "good" : "bad"}`, text),
     },
@@ -205,7 +205,8 @@ function sweepReport({ title, note, sweep: { points } }) {
   return [
     sweepVerdict(title, note, points),
     series.length > 0 && section("Scaling",
-      "The ideal is throughput that grows in proportion to the IPUs. Efficiency is the share of it that is reached.",
+      ["The ideal is the throughput of one IPU times their number, and efficiency is the share of it reached.",
+        points.some((point) => point.baseline_fits === false) && " One IPU is timed as if the model did fit."],
       legend([
         ...series.map(({ name, colour }) => [swatch(colour), name]),
         [dashes("faint"), "ideal"],

@@ -1,5 +1,5 @@
 // The timeline: a lane for each IPU. Where several activities share a pixel's column, each takes its
-// share of the lane's height, so that the picture is true at any zoom.
+// share of the lane's height, so that nothing is lost at any zoom.
 "use strict";
 
 const MOST_LANES = 1024; // beyond this, evenly spaced lanes stand for the others
@@ -9,6 +9,24 @@ const SHORTEST_VIEW_CYCLES = 40;
 function pixelOf(colour) {
   const bytes = [...colourOf(colour).match(/\w\w/g).map((pair) => parseInt(pair, 16)), 255];
   return new Uint32Array(Uint8Array.from(bytes).buffer)[0];
+}
+
+// Where spans are thinner than pixels, the mix of compute, exchange and sync flickers from column to
+// column. This averages that mix over `reach` columns to each side. Their total stays as it is, so
+// transfers and bubbles keep sharp edges.
+function calmMix(shares, reach) {
+  const stride = ACTIVITIES.length;
+  const exact = shares.slice();
+  const nearby = [0, 0, 0];
+  for (let at = -reach * stride; at < shares.length; at += stride) {
+    for (let i = 0; i < nearby.length; i++) {
+      nearby[i] += (exact[at + reach * stride + i] ?? 0) - (exact[at - (reach + 1) * stride + i] ?? 0);
+    }
+    const onChip = at < 0 ? 0 : exact[at] + exact[at + 1] + exact[at + 2];
+    for (let i = 0; onChip > 0 && i < nearby.length; i++) {
+      shares[at + i] = (onChip * nearby[i]) / (nearby[0] + nearby[1] + nearby[2]);
+    }
+  }
 }
 
 class Timeline extends Chart {
@@ -93,7 +111,7 @@ class Timeline extends Chart {
 
   draw() {
     this.drawLanes();
-    const labelEvery = 2 ** Math.max(Math.ceil(Math.log2(14 / this.pitch)), 0);
+    const labelEvery = this.pitch >= 14 ? 1 : 2 ** Math.ceil(Math.log2(24 / this.pitch));
     this.ipus.forEach((ipu, row) => {
       if (row % labelEvery > 0) return;
       const y = this.top + row * this.pitch + this.laneHeight / 2;
@@ -112,7 +130,9 @@ class Timeline extends Chart {
     const pixels = new Uint32Array(image.data.buffer);
     const palette = ACTIVITIES.map(({ name }) => pixelOf(name));
     this.ipus.forEach((ipu, row) => {
-      const shares = this.lanes[ipu].shares(this.begin, this.begin + this.length, width);
+      const [lane, end] = [this.lanes[ipu], this.begin + this.length];
+      const shares = lane.shares(this.begin, end, width);
+      if (lane.indexAt(end) - lane.indexAt(this.begin) > this.width / 2) calmMix(shares, device(32));
       pixels.fill(palette[IDLE]);
       for (let x = 0; x < width; x++) {
         for (let activity = 0, level = 0, y = 0; activity < IDLE; activity++) {
@@ -179,6 +199,16 @@ class Timeline extends Chart {
   }
 }
 
+function detailNote({ secondsOf }, lanes) {
+  const binned = lanes.find((lane) => lane.binCount > 0);
+  if (!binned) return null;
+  const exact = binned === lanes[0]
+    ? `the first ${secondsText(secondsOf(binned.exactUntil))} of replica 0`
+    : "replica 0";
+  const bin = secondsText(secondsOf(binned.binCycles));
+  return `To keep this file small, only ${exact} is exact; the rest is averaged over ${bin}.`;
+}
+
 function timelineSection(step) {
   const timeline = new Timeline(step);
   const { replicas } = step.figures;
@@ -189,9 +219,8 @@ function timelineSection(step) {
   const choice = step.ipus.length > 64 && replicas > 1 ? 1 : 0;
   show(choice);
   const choices = ["All replicas", ...range(replicas).map((replica) => `Replica ${replica}`)];
-  const binned = timeline.lanes.find((lane) => lane.binCount > 0);
   return section("Timeline",
-    "One step on the modelled hardware. Pale gaps are bubbles, where an IPU waits for others.",
+    "One step on the modelled hardware. Grey gaps are bubbles, where an IPU waits for others.",
     el("div.card",
       el("div.card-top", activityLegend(), toolbar(
         replicas > 1 && chooser("Replica", choices, show, choice),
@@ -199,7 +228,6 @@ function timelineSection(step) {
         button("+", "Zoom in", () => timeline.zoom(2)),
         button("Whole step", "Zoom out all the way", () => timeline.zoom(0)))),
       timeline.element,
-      el("p.hint", "Double-click, pinch or Ctrl + scroll to zoom, and drag to pan.", binned &&
-        ` To keep this file small, only the first ${secondsText(step.secondsOf(timeline.lanes[0].exactUntil))}` +
-        ` of replica 0 is exact; the rest is averaged over ${secondsText(step.secondsOf(binned.binCycles))}.`)));
+      el("p.hint", "Double-click, pinch or Ctrl + scroll to zoom, and drag to pan. ",
+        detailNote(step, timeline.lanes))));
 }

@@ -50,9 +50,9 @@ function secondsText(seconds) {
   return `${threeDigits(time)} ${unit}`;
 }
 
-function metricText(value, digits = threeDigits) {
+function metricText(value, unit = "", digits = threeDigits) {
   const [size, prefix] = scaled(value, 1000, ["", "k", "M", "G", "T", "P", "E"]);
-  return prefix ? `${digits(size)} ${prefix}` : String(Number(size.toPrecision(3)));
+  return `${prefix ? digits(size) : Number(size.toPrecision(3))} ${prefix}${unit}`.trim();
 }
 
 function percentText(share) {

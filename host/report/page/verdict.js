@@ -18,28 +18,19 @@ function costliestKind({ operations }, ipu) {
   if (own.length === 0) return null;
   const cyclesOf = (ops) => sum(ops.map((op) => op.cycles));
   const [type, ops] = highest([...groupBy(own, (op) => op.type)], ([, ops]) => cyclesOf(ops));
-  return ` ${type} takes ${percentText(cyclesOf(ops) / cyclesOf(own))} of its cycles on the chip.`;
+  return ` ${type} takes ${percentText(cyclesOf(ops) / cyclesOf(own))} of that IPU's cycles on the chip.`;
 }
 
-// A step is as slow as its busiest link or IPU, unless even that one mostly waits.
-function bottleneckSentence(step) {
-  const { figures, stepCycles } = step;
+// A step is as slow as its busiest link or IPU.
+function bottleneckSentence(step, busiest) {
+  const { figures: { modelled }, stepCycles } = step;
   if (stepCycles === 0) return "The program takes no time.";
   const blame = (cause, ...reason) => ["The bottleneck is ", el("b", cause), ": ", reason];
-  const busiest = highest(step.ipus, (ipu) => ipu.busyShare);
-  const [compute, exchange, sync, link, host, idle] = busiest.shares;
-  const linkShare = figures.modelled.busiest_link_cycles / stepCycles;
+  const [compute, exchange, sync, link, host] = busiest.shares;
+  const linkShare = modelled.busiest_link_cycles / stepCycles;
   if (linkShare > Math.max(0.5, compute + exchange + sync)) {
-    return blame(`the link from ${figures.modelled.busiest_link}`,
+    return blame(`the link from ${modelled.busiest_link.replace("host", "the host")}`,
       `it is in use for ${percentText(linkShare)} of the step.`);
-  }
-  const stages = step.replicaIpus.filter((ipu) => ipu.busyShare > 0).length;
-  const waits = `even the busiest, IPU ${busiest.ipu}, is idle for ${percentText(idle)} of the step.`;
-  if (stages > 1 && idle > Math.max(compute + exchange + sync, link + host)) {
-    return figures.pipelined
-      ? blame("filling and draining the pipeline", `${stages} IPUs share `,
-        `${counted(figures.batches, "batch")}, and ${waits} More batches in a step would help.`)
-      : blame("that the IPUs take turns", `${waits} Pipelining several batches would overlap them.`);
   }
   const [share, cause] = highest([
     [compute, "compute"],
@@ -53,10 +44,19 @@ function bottleneckSentence(step) {
     isOnChip && costliestKind(step, busiest.ipu % step.replicaIpus.length));
 }
 
+// What the busiest IPU loses in waiting, no faster op can win back.
+function idleSentence({ figures, replicaIpus }, busiest) {
+  const idle = busiest.shares[IDLE];
+  if (idle < 0.2 || replicaIpus.filter((ipu) => ipu.busyShare > 0).length < 2) return null;
+  const cause = figures.pipelined
+    ? "while the pipeline fills and drains. More batches in a step would help."
+    : "while the IPUs take turns. A pipeline would overlap them.";
+  return `Even the busiest IPU is idle for ${percentText(idle)} of the step, ${cause}`;
+}
+
 function verdictFigures({ figures, ipus, operations, hasRun }) {
   const { modelled, peak_tile_bytes: peak, tile_bytes: limit } = figures;
   const flops = sum(operations.map((op) => op.flops)) * figures.replicas;
-  const flopRate = metricText(flops / (modelled.step_seconds || 1));
   const split = ACTIVITIES.map((_, i) => sum(ipus.map((ipu) => ipu.shares[i])) / ipus.length);
   return [
     figure("Fullest tile", bytesText(peak), [
@@ -65,7 +65,7 @@ function verdictFigures({ figures, ipus, operations, hasRun }) {
     ]),
     figure("Modelled latency", secondsText(modelled.latency_seconds), "until the first batch is done"),
     figure("Modelled throughput", [rateText(modelled.batches_per_second), el("small", " batches/s")],
-      flops > 0 && `${flopRate}${/\d$/.test(flopRate) ? " " : ""}FLOP/s`),
+      flops > 0 && metricText(flops / modelled.step_seconds, "FLOP/s")),
     figure("Modelled step", secondsText(modelled.step_seconds),
       [splitBar("Mean over the IPUs", split), counted(modelled.step_cycles, "cycle")]),
     hasRun && figure("Emulator's wall time", secondsText(figures.wall.step_seconds.at(-1)),
@@ -75,6 +75,8 @@ function verdictFigures({ figures, ipus, operations, hasRun }) {
 
 function verdictSection(step) {
   const { figures, target } = step;
+  const busiest = highest(step.ipus, (ipu) => ipu.busyShare);
+  const bottleneck = bottleneckSentence(step, busiest);
   return headline({
     title: step.title || "Report",
     facts: [
@@ -90,9 +92,9 @@ function verdictSection(step) {
     isGood: figures.fits,
     badge: figures.fits ? "Fits" : "Does not fit",
     sentences: [
-      figures.fits ? bottleneckSentence(step) : memorySentence(step),
+      figures.fits ? bottleneck : memorySentence(step),
       step.note,
-      !figures.fits && ["Times are as if it did fit. ", bottleneckSentence(step)],
+      figures.fits ? idleSentence(step, busiest) : ["Times are as if it did fit. ", bottleneck],
       figures.modelled.control_flow_assumed &&
         "Each loop is taken to run once, and each branch to take its default.",
     ],

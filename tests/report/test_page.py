@@ -1,0 +1,200 @@
+"""The report as Chromium shows it, against the figures of --json."""
+
+import os
+import re
+
+import pytest
+from browser import Browser, find_chromium
+from harness import HOSTILE_NAMES, WIDTH, ipuemu, report, save_chain, save_layers
+
+SKIPPED = 77
+ACTIVITIES = ["compute", "exchange", "sync", "link", "host", "idle"]
+UNITS = {"B": 1, "KiB": 2**10, "MiB": 2**20, "ns": 1e-9, "µs": 1e-6, "ms": 1e-3, "s": 1}
+UNITS |= {"": 1, "%": 0.01, "k": 1e3, "M": 1e6, "batches/s": 1}
+PIPELINE = ["--ipus", 3, "--pipeline", "--dim", "batch=64"]
+
+
+@pytest.fixture(scope="session")
+def browser(tmp_path_factory):
+    program = find_chromium()
+    if not program:
+        pytest.exit("skipped, since Chromium is not installed", SKIPPED)
+    browser = Browser(program, tmp_path_factory.mktemp("profile"))
+    yield browser
+    browser.close()
+
+
+@pytest.fixture
+def page(browser, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    yield browser
+    browser.settle()
+    assert browser.problems == []
+
+
+def show(page, *line):
+    figures = report(*line, "--report", "report.html")
+    page.open("report.html")
+    return figures
+
+
+def assert_reads(text, expected):
+    """The text is the expected quantity, to the last of its digits."""
+    whole, decimals, unit = re.fullmatch(r"([\d,]+)\.?(\d*) ?(\S*)", text).groups()
+    shown = float(f"{whole.replace(',', '')}.{decimals}")
+    assert shown == pytest.approx(expected / UNITS[unit], abs=0.501 * 10 ** -len(decimals))
+
+
+def headline(page):
+    return dict(zip(page.texts(".figure dt"), page.texts(".figure .value"), strict=True))
+
+
+def tables(page, section):
+    """Each is a list of rows, keyed by the headings."""
+    cells = "t => [...t.rows].map(row => [...row.cells].map(cell => cell.textContent))"
+    return [
+        [dict(zip(headings, row, strict=True)) for row in rows]
+        for headings, *rows in page.each(f"#{section} table", cells)
+    ]
+
+
+def painted_shares(page):
+    """How much of the timeline's lanes has the colour of each activity."""
+    counts = page.evaluate("""(() => {
+      const canvas = document.querySelector("#timeline canvas");
+      const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+      const pixels = new Uint32Array(data.buffer);
+      return ACTIVITIES.map(({ name }) => pixelOf(name))
+        .map((colour) => pixels.filter((pixel) => pixel === colour).length);
+    })()""")
+    page.problems = [p for p in page.problems if "willReadFrequently" not in str(p)]
+    return [count / sum(counts) for count in counts]
+
+
+def modelled_shares(figures):
+    whole = figures["modelled"]["step_cycles"] * len(figures["ipus"])
+    return [sum(ipu[f"{name}_cycles"] for ipu in figures["ipus"]) / whole for name in ACTIVITIES]
+
+
+def test_a_run_shows_its_figures(page):
+    figures = show(page, "run", save_layers(), *PIPELINE, "--batches", 5, "--random-inputs")
+    assert page.texts("h1, .badge") == ["model.onnx", "Fits"]
+    assert page.texts(".banner p")[0].startswith("The bottleneck is ")
+    shown, modelled = headline(page), figures["modelled"]
+    assert_reads(shown["Fullest tile"], figures["peak_tile_bytes"])
+    assert_reads(shown["Modelled latency"], modelled["latency_seconds"])
+    assert_reads(shown["Modelled throughput"], modelled["batches_per_second"])
+    assert_reads(shown["Modelled step"], modelled["step_seconds"])
+    assert_reads(shown["Emulator's wall time"], figures["wall"]["step_seconds"][0])
+
+    ipus, links = tables(page, "partition")
+    for row, ipu in zip(ipus, figures["ipus"], strict=True):
+        assert_reads(row["Ops"], ipu["ops"])
+        assert_reads(row["Fullest tile"], ipu["peak_tile_bytes"])
+        assert_reads(row["Compute cycles"], ipu["compute_cycles"])
+    assert [links[0]["Link"], links[-1]["Link"]] == ["Host → IPU 0", "IPU 2 → Host"]
+    assert_reads(links[0]["Raw"], 5 * 64 * WIDTH * 4)
+    for row, copy in zip(links[1:-1], figures["copies"], strict=True):
+        assert row["Link"] == f"IPU {copy['from']} → IPU {copy['to']}"
+        assert_reads(row["Raw"], copy["raw_bytes"])
+        assert_reads(row["Compressed"], copy["wire_bytes"])
+
+
+def test_ops_are_counted_sorted_and_filtered(page):
+    figures = show(page, "estimate", save_layers(), *PIPELINE, "--batches", 5)
+
+    def ops():
+        return tables(page, "operations")[0]
+
+    def cycles():
+        return [int(op["Cycles"].replace(",", "")) for op in ops()]
+
+    on_chip = sum(ipu[f"{name}_cycles"] for ipu in figures["ipus"] for name in ACTIVITIES[:3])
+    assert 0 < sum(cycles()) <= on_chip
+    assert cycles() == sorted(cycles(), reverse=True)
+    page.click("#operations th[aria-sort] button")
+    assert cycles() == sorted(cycles())
+
+    # Each product has its Relu fused in. An mk2 tile does 32 float32 FLOPs in a cycle.
+    flops = 5 * 64 * WIDTH * (2 * WIDTH + 1)
+    page.click("#operations input")
+    page.call("Input.insertText", text="matmul")
+    assert [op["Type"] for op in ops()] == ["MatMul"] * 3
+    for op, taken in zip(ops(), cycles(), strict=True):
+        assert_reads(op["FLOPs"], flops)
+        assert_reads(op["Utilisation"], flops / (taken * 1472 * 32))
+    page.click("#partition tbody tr:last-child a")
+    assert [op["IPU"] for op in ops()] == ["2"]
+
+
+@pytest.mark.parametrize(("replicas", "batches"), [(1, 4), (2, 4), (1, 20000), (342, 30)])
+def test_the_timeline_paints_what_was_modelled(page, replicas, batches):
+    line = ["--ipus", 3 * replicas, "--replicas", replicas, "--batches", batches]
+    figures = show(page, "estimate", save_layers(), *line, "--pipeline", "--dim", "batch=512")
+    assert os.path.getsize("report.html") < 5e6
+    assert ("averaged" in page.texts("#timeline .hint")[0]) == (replicas * batches > 1000)
+    if replicas > 2:
+        page.choose("#timeline select", replicas)
+        figures["ipus"] = figures["ipus"][-3:]
+    # Bins and lanes both have about 33 levels.
+    assert painted_shares(page) == pytest.approx(modelled_shares(figures), abs=0.03)
+    page.choose("#timeline select", 0)
+
+
+def test_the_timeline_zooms_and_explains(page):
+    show(page, "estimate", save_layers(), *PIPELINE, "--batches", 3)
+    whole = painted_shares(page)
+    page.point("#timeline canvas", 0.1, 0.2)
+    assert page.texts("#tooltip b")[0].startswith("IPU 0 at ")
+    assert page.texts("#tooltip div")[0].startswith("host")
+    page.click("button[title='Zoom in']")
+    assert painted_shares(page) != whole
+    page.click("button[title='Zoom out all the way']")
+    assert painted_shares(page) == whole
+    page.click("#theme")
+    assert painted_shares(page) == pytest.approx(whole, abs=0.001)
+
+
+def test_a_run_that_overflows_shows_why(page):
+    line = [save_layers(), "--dim", "batch=4096", "--tiles", 1, "--ipus", 2]
+    figures = report("estimate", *line)
+    ipuemu("run", *line, "--random-inputs", "--report", "report.html", code=4)
+    page.open("report.html")
+    assert page.texts(".badge") == ["Does not fit"]
+    needed, short = page.texts(".banner p:first-child b")
+    assert_reads(needed, figures["peak_tile_bytes"])
+    assert_reads(short.removesuffix(" short"), figures["peak_tile_bytes"] - figures["tile_bytes"])
+    assert page.texts(".banner p")[1] == figures["overflow"].splitlines()[-1]
+    assert_reads(tables(page, "memory")[0][0]["On this tile"], 4096 * WIDTH * 4)
+    for ipu, across in enumerate([0.2, 0.8]):
+        page.click("#memory canvas", across)
+        assert page.texts("#memory h3")[-1].startswith(f"IPU {ipu}: ")
+        total = page.texts("#tooltip div:last-child span")[1].split(",")[0]
+        assert_reads(total, figures["ipus"][ipu]["peak_tile_bytes"])
+
+
+def test_a_sweep_shows_every_point(page):
+    line = ["--ipus", "1,2,3,6", "--replicas", "1,2", "--pipeline", "--batches", 8]
+    points = show(page, "sweep", save_layers(), *line, "--dim", "batch=64")["points"]
+    best = max(point.get("batches_per_second") or 0 for point in points)
+    assert_reads(headline(page)["Highest modelled throughput"], best)
+    assert any(point["reason"] for point in points)
+    for row, point in zip(tables(page, "points")[0], points, strict=True):
+        assert row["Outcome"] == (point["reason"] or "fits")
+        if not point["reason"]:
+            assert_reads(row["Batches/s"], point["batches_per_second"])
+            assert_reads(row["Efficiency"], point["efficiency"])
+    assert page.texts("#scaling .legend span") == ["1 replica", "2 replicas", "ideal"]
+
+
+def test_names_are_only_ever_text(page):
+    model = save_chain(HOSTILE_NAMES, "<script>alert(1)<.onnx")
+    show(page, "run", model, "--random-inputs")
+    page.click("#partition .more button")
+    spelt = {name.replace("\x1b", "\\x1b").replace("\u202e", "\\u202e") for name in HOSTILE_NAMES}
+    assert page.texts("h1") == [model]
+    assert spelt <= set(page.texts("#operations .name"))
+    assert spelt <= set(page.texts("#partition .name"))
+    assert page.texts("img, main script") == []
+    page.point("#operations .meter")
+    assert page.texts("#tooltip b")[0] in page.texts("#operations .name")
