@@ -5,6 +5,7 @@ string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" ipuemu_is_top
 option(IPUEMU_BUILD_TESTS "Build the tests, examples and benchmarks" ${ipuemu_is_top_level})
 option(IPUEMU_INSTALL "Install the library, its headers and the programs" ${ipuemu_is_top_level})
 option(IPUEMU_WERROR "Treat warnings as errors" OFF)
+option(IPUEMU_FUZZ "Build the fuzz targets; needs Clang and IPUEMU_SANITIZE" OFF)
 set(IPUEMU_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 set(IPUEMU_TEST_PYTHON "" CACHE FILEPATH "A Python with tests/requirements.txt installed")
 

@@ -24,7 +24,9 @@ if(IPUEMU_WERROR)
   add_compile_options(-Werror)
 endif()
 if(IPUEMU_SANITIZE)
-  add_compile_options(-fsanitize=${IPUEMU_SANITIZE} -fno-sanitize-recover=all -g
+  # Line tables are all that a report needs, and -O1 compiles much sooner.
+  add_compile_options(-fsanitize=${IPUEMU_SANITIZE} -fno-sanitize-recover=all -O1 -g1 -UNDEBUG
                       -fno-omit-frame-pointer)
+  add_compile_definitions(IPU_SANITIZED)
   add_link_options(-fsanitize=${IPUEMU_SANITIZE})
 endif()

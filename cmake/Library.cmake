@@ -38,6 +38,10 @@ target_link_libraries(ipuemu_private INTERFACE ${ipuemu_dependencies})
 add_library(ipuemu_objects OBJECT ${sources} ${generated_sources})
 target_link_libraries(ipuemu_objects PRIVATE ipuemu_private)
 set(objects $<TARGET_OBJECTS:ipuemu_objects>)
+if(IPUEMU_FUZZ)
+  # Not the vector kernels below: counting their branches costs much and guides little.
+  target_compile_options(ipuemu_objects PRIVATE -fsanitize=fuzzer-no-link)
+endif()
 
 # Each *.simd.c is compiled once per instruction set; runtime/kernels/isa.h chooses at run time.
 file(GLOB_RECURSE simd_sources CONFIGURE_DEPENDS runtime/*/*.simd.c)
@@ -55,6 +59,8 @@ foreach(isa ${instruction_sets})
   target_link_libraries(ipuemu_${isa} PRIVATE ipuemu_private)
   target_compile_definitions(ipuemu_${isa} PRIVATE IPU_ISA=${isa} IPU_ISA_IS_${isa})
   target_compile_options(ipuemu_${isa} PRIVATE ${${isa}_flags} ${simd_optimisation})
+  # `omp simd` is a wish, but Clang warns of each loop that stays scalar.
+  target_compile_options(ipuemu_${isa} PRIVATE $<$<C_COMPILER_ID:Clang>:-Wno-pass-failed>)
   list(APPEND objects $<TARGET_OBJECTS:ipuemu_${isa}>)
 endforeach()
 

@@ -14,6 +14,16 @@ target_link_libraries(test_support PUBLIC PkgConfig::CMOCKA PkgConfig::JANSSON m
 # ipuemu_test(NAME COMMAND command... [LABELS label...] [ENVIRONMENT name=value...])
 function(ipuemu_test name)
   cmake_parse_arguments(PARSE_ARGV 1 test "" "" "COMMAND;LABELS;ENVIRONMENT")
+  if(IPUEMU_SANITIZE MATCHES address)
+    # Some tests ask for more memory than there is.
+    list(APPEND test_ENVIRONMENT ASAN_OPTIONS=allocator_may_return_null=1)
+    if(mpi IN_LIST test_LABELS)
+      # Open MPI has no frame pointers, so only the slow unwinder finds it behind its leaks.
+      set(leaks ${PROJECT_SOURCE_DIR}/tests/support/open_mpi_leaks.txt)
+      list(APPEND test_ENVIRONMENT
+           "LSAN_OPTIONS=fast_unwind_on_malloc=0:print_suppressions=0:suppressions='${leaks}'")
+    endif()
+  endif()
   add_test(NAME ${name} COMMAND ${test_COMMAND})
   set_tests_properties(${name} PROPERTIES TIMEOUT 300 SKIP_RETURN_CODE 77 LABELS "${test_LABELS}"
                        ENVIRONMENT "${test_ENVIRONMENT}")

@@ -1,5 +1,6 @@
 /* Inputs, weights, constants and outputs. */
 #include "compiler/builder/draft.h"
+#include "runtime/base/limits.h"
 
 ipu_tensor *ipu_builder_visible_tensor(ipu_builder *builder, const char *name) {
     name = name ? name : "";
@@ -22,7 +23,7 @@ ipu_status ipu_builder_check_type(ipu_builder *builder, ipu_dtype dtype, const i
                                   IPU_MAX_RANK, shape->rank);
     }
     if (ipu_shape_count(shape) < 0) {
-        return ipu_builder_reject(builder, "the shape %s is negative or too large",
+        return ipu_builder_reject(builder, "the shape %s is negative or past " IPU_ELEMENT_LIMIT,
                                   ipu_shape_label(shape).text);
     }
     return IPU_OK;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "compiler/onnx/external.h"
+#include "runtime/base/limits.h"
 #include "runtime/tensor/view.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "ONNX's elements are used as they lie");
@@ -136,7 +137,7 @@ static ipu_status read_type(const Onnx__Tensor *message, ipu_onnx_tensor *tensor
         tensor->shape.dims[d] = message->dims[d];
     }
     if (ipu_shape_count(&tensor->shape) < 0) {
-        return ipu_fail(error, IPU_INVALID, "its shape %s is negative or too large",
+        return ipu_fail(error, IPU_INVALID, "its shape %s is negative or past " IPU_ELEMENT_LIMIT,
                         ipu_shape_label(&tensor->shape).text);
     }
     return IPU_OK;

@@ -7,6 +7,7 @@
 #include "runtime/base/limits.h"
 #include "runtime/base/number.h"
 #include "runtime/base/text.h"
+#include "runtime/base/unpack.h"
 
 enum {
     /* A subgraph is three messages deep, and a few more lie around and below the graphs. */
@@ -146,12 +147,14 @@ static ipu_status scan_message(scanner *s, const ProtobufCMessageDescriptor *des
                             "it is damaged or not ONNX: the name at byte %td contains a zero byte",
                             begin - s->start);
         }
-        if (s->skeleton.count + field.payload.size > INT32_MAX &&
-            known->type != PROTOBUF_C_TYPE_MESSAGE) {
-            return ipu_fail(s->error, IPU_INVALID, "it is over 2 GiB even without its weights");
+        bool is_nested = known->type == PROTOBUF_C_TYPE_MESSAGE &&
+                         field.type == PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED;
+        if (s->skeleton.count + (is_nested ? 0 : field.payload.size) > IPU_MAX_MESSAGE_BYTES) {
+            return ipu_fail(s->error, IPU_INVALID,
+                            "even without its weights it passes the limit of %s",
+                            ipu_bytes_label(IPU_MAX_MESSAGE_BYTES).text);
         }
-        if (known->type == PROTOBUF_C_TYPE_MESSAGE &&
-            field.type == PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED) {
+        if (is_nested) {
             IPU_TRY(scan_nested(s, known, field.payload, depth));
         } else {
             put(s, begin, (size_t)(rest.data - begin));
@@ -164,22 +167,6 @@ static ipu_status scan_message(scanner *s, const ProtobufCMessageDescriptor *des
     return IPU_OK;
 }
 
-typedef struct budget {
-    ipu_arena *arena;
-    int64_t bytes_left;
-} budget;
-
-static void *allocate(void *context, size_t bytes) {
-    budget *left = context;
-    left->bytes_left -= (int64_t)bytes;
-    return left->bytes_left < 0 ? NULL : ipu_arena_alloc(left->arena, bytes, 1);
-}
-
-static void leave_to_arena(void *context, void *memory) {
-    (void)context;
-    (void)memory;
-}
-
 ipu_status ipu_wire_unpack(ipu_arena *arena, const ProtobufCMessageDescriptor *descriptor,
                            ipu_bytes bytes, void **out_message, ipu_error *error) {
     if (bytes.size == 0) {
@@ -189,17 +176,16 @@ ipu_status ipu_wire_unpack(ipu_arena *arena, const ProtobufCMessageDescriptor *d
     IPU_TRY(scan_message(&s, descriptor, bytes, 0));
     /* Its padded lengths can make the skeleton longer than the message. */
     int64_t skeleton_bytes = ipu_min((int64_t)s.skeleton.count, (int64_t)bytes.size);
-    budget left = {arena, BUDGET_BASE_BYTES + BUDGET_PER_BYTE * skeleton_bytes};
-    ProtobufCAllocator allocator = {allocate, leave_to_arena, &left};
-    *out_message =
-        protobuf_c_message_unpack(descriptor, &allocator, s.skeleton.count, s.skeleton.items);
+    int64_t budget_bytes =
+        ipu_min(BUDGET_BASE_BYTES + BUDGET_PER_BYTE * skeleton_bytes, IPU_MAX_UNPACKED_BYTES);
+    ipu_status status =
+        ipu_unpack(arena, descriptor, (ipu_bytes){s.skeleton.items, s.skeleton.count}, budget_bytes,
+                   out_message, error);
     ipu_arena_release(s.arena);
-    if (!*out_message) {
-        return ipu_fail(error, IPU_INVALID, "it is damaged or not ONNX: %s",
-                        left.bytes_left < 0 ? "it holds far more fields than any model of its size"
-                                            : "a field has the wrong type");
+    if (status != IPU_OK) {
+        ipu_error_prefix(error, "it is damaged or not ONNX");
     }
-    return IPU_OK;
+    return status;
 }
 
 static ipu_status measure(const ProtobufCMessage *message, size_t *out_size, ipu_error *error) {

@@ -76,7 +76,7 @@ static void lower_range(ipu_lowering *l, ipu_op *op) {
     }
     double length = range_length(op);
     IPU_REQUIRE(l, length <= (double)IPU_MAX_ELEMENTS,
-                "the range is endless or too long; check that delta is not 0");
+                "the range is endless or past " IPU_ELEMENT_LIMIT "; check that delta is not 0");
     ipu_value steps = ipu_cast(l, ipu_iota(l, (int64_t)fmax(length, 0)), working);
     op->outputs[0] = ipu_cast(l, ipu_add(l, operands[0], ipu_mul(l, steps, operands[2])), dtype);
 }

@@ -34,7 +34,8 @@ static void size_transpose(const ipu_op *op, ipu_shape input, ipu_sliding *slidi
         sliding->auto_pad == IPU_PAD_SAME_UPPER || sliding->auto_pad == IPU_PAD_SAME_LOWER;
     for (int d = 0; d < window->rank; d++) {
         int64_t scaled = ipu_mul_saturated(input.dims[2 + d], window->stride[d]);
-        IPU_REQUIRE(op->lowering, scaled <= IPU_MAX_ELEMENTS, "the output is too large");
+        IPU_REQUIRE(op->lowering, scaled <= IPU_MAX_ELEMENTS,
+                    "the output is past " IPU_ELEMENT_LIMIT);
         int64_t full = scaled - window->stride[d] + ipu_window_span(window, d) + extra[d];
         int64_t size = full - window->pad_before[d] - sliding->pad_after[d];
         if (stated.count || is_same) {

@@ -138,7 +138,7 @@ static void lower_pad(ipu_lowering *l, ipu_op *op) {
         IPU_REQUIRE(l,
                     ipu_min(before, after) >= -IPU_MAX_ELEMENTS &&
                         ipu_max(before, after) <= IPU_MAX_ELEMENTS,
-                    "the pads of axis %d are too large", axes[i]);
+                    "the pads of axis %d are past " IPU_ELEMENT_LIMIT, axes[i]);
         offsets[axes[i]] = before;
         shape.dims[axes[i]] += before + after;
         IPU_REQUIRE(l, shape.dims[axes[i]] >= 0, "the pads remove more than axis %d holds",

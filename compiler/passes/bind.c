@@ -3,6 +3,7 @@
 
 #include "compiler/graph/print.h"
 #include "compiler/passes/passes.h"
+#include "runtime/base/limits.h"
 
 typedef struct binder {
     ipu_compilation *compilation;
@@ -66,7 +67,8 @@ static ipu_status bind_shape(binder *b, ipu_tensor *input, const ipu_shape *shap
     const ipu_declaration *declared = input->declared;
     if (ipu_shape_count(shape) < 0) {
         return ipu_fail(b->error, IPU_INVALID,
-                        "the shape given for input '%s' is negative or too large", input->name);
+                        "the shape given for input '%s' is negative or past " IPU_ELEMENT_LIMIT,
+                        input->name);
     }
     input->shape = *shape;
     if (!declared || !declared->has_shape) {
@@ -118,7 +120,8 @@ static ipu_status complete_shape(binder *b, ipu_tensor *input) {
         }
     }
     if (ipu_shape_count(&input->shape) < 0) {
-        return ipu_fail(b->error, IPU_INVALID, "input '%s' is too large, with the shape %s",
+        return ipu_fail(b->error, IPU_INVALID,
+                        "input '%s' has the shape %s, which is past " IPU_ELEMENT_LIMIT,
                         input->name, ipu_shape_label(&input->shape).text);
     }
     return IPU_OK;

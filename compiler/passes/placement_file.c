@@ -13,13 +13,13 @@ static ipu_status read_placement(ipu_arena *arena, const char *path, json_t **ou
     const char *name;
     json_t *ipu;
     json_object_foreach(*out_placement, name, ipu) {
-        json_int_t number = json_is_integer(ipu) ? json_integer_value(ipu) : -1;
-        if (number < 0 || number >= IPU_MAX_IPUS) {
+        double number = json_is_number(ipu) ? json_number_value(ipu) : -1;
+        if (number < 0 || number >= IPU_MAX_IPUS || number != (int32_t)number) {
             return ipu_fail(error, IPU_INVALID,
                             "%s: the IPU of '%s' must be a whole number from 0 to %d", path, name,
                             IPU_MAX_IPUS - 1);
         }
-        *out_ipu_count = (int32_t)ipu_max(*out_ipu_count, number + 1);
+        *out_ipu_count = (int32_t)ipu_max(*out_ipu_count, (int32_t)number + 1);
     }
     return IPU_OK;
 }
@@ -134,7 +134,7 @@ ipu_status ipu_pass_annotate(ipu_compilation *compilation, ipu_arena *scratch, i
     const char *name;
     json_t *ipu;
     json_object_foreach(placement, name, ipu) {
-        if (place_named(graph, &index, name, (int32_t)json_integer_value(ipu), error) != IPU_OK) {
+        if (place_named(graph, &index, name, (int32_t)json_number_value(ipu), error) != IPU_OK) {
             ipu_error_prefix(error, "%s", path);
             return error->status;
         }

@@ -41,8 +41,7 @@ void ipu_require_shape(ipu_lowering *l, const ipu_shape *shape) {
         IPU_REQUIRE(l, shape->dims[d] >= 0, "the shape %s has a negative size",
                     ipu_shape_label(shape).text);
     }
-    IPU_REQUIRE(l, ipu_shape_count(shape) >= 0,
-                "a tensor of shape %s is past the limit of 2^40 elements",
+    IPU_REQUIRE(l, ipu_shape_count(shape) >= 0, "a tensor of shape %s is past " IPU_ELEMENT_LIMIT,
                 ipu_shape_label(shape).text);
 }
 

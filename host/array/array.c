@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "compiler/onnx/tensor_file.h"
+#include "runtime/base/limits.h"
 #include "runtime/tensor/view.h"
 
 ipu_status ipu_array_create(ipu_dtype dtype, ipu_shape shape, const void *values,
@@ -18,7 +19,8 @@ ipu_status ipu_array_create(ipu_dtype dtype, ipu_shape shape, const void *values
                         ipu_dtype_name(dtype));
     }
     if (count < 0) {
-        return ipu_fail(error, IPU_INVALID, "an array's shape is negative or too large");
+        return ipu_fail(error, IPU_INVALID,
+                        "an array's shape is negative or past " IPU_ELEMENT_LIMIT);
     }
     ipu_array *array = malloc(sizeof *array);
     void *data = calloc(count > 0 ? (size_t)count : 1, element_bytes);

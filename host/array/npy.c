@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "host/array/array.h"
+#include "runtime/base/limits.h"
 #include "runtime/base/number.h"
 #include "runtime/tensor/view.h"
 
@@ -217,7 +218,7 @@ ipu_status ipu_npy_read(ipu_bytes file, ipu_array **out_array, ipu_error *error)
     IPU_TRY(read_header(&file, &facts, error));
     int64_t count = ipu_shape_count(&facts.shape);
     if (count < 0) {
-        return ipu_fail(error, IPU_INVALID, "the shape %s is too large",
+        return ipu_fail(error, IPU_INVALID, "the shape %s is past " IPU_ELEMENT_LIMIT,
                         ipu_shape_label(&facts.shape).text);
     }
     size_t needed_bytes = (size_t)count * ipu_dtype_size(facts.dtype);

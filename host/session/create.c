@@ -8,6 +8,7 @@
 #include "runtime/base/limits.h"
 #include "runtime/base/number.h"
 #include "runtime/base/options.h"
+#include "runtime/program/container.h"
 
 static int64_t ipus_in_use(const ipu_session *session) {
     if (session->compilation) {
@@ -190,7 +191,7 @@ bool ipu_file_is_executable(const char *path) {
     IPU_CATCH_EXHAUSTION(ipu_arena_release(&scratch); return false);
     ipu_bytes file;
     bool is_executable =
-        ipu_file_map(&scratch, path, &file, NULL) == IPU_OK && ipu_executable_has_magic(file);
+        ipu_file_map(&scratch, path, &file, NULL) == IPU_OK && ipu_container_has_magic(file);
     ipu_arena_release(&scratch);
     return is_executable;
 }

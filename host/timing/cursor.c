@@ -1,5 +1,7 @@
 #include "host/timing/cursor.h"
 
+#include "runtime/base/number.h"
+
 typedef struct ipu_cursor_frame {
     const ipu_step *owner; /* NULL for the program itself */
     const ipu_steps *list;
@@ -82,4 +84,28 @@ const ipu_step *ipu_cursor_next(ipu_cursor *cursor) {
                    : begin(cursor, top->list->items[top->position++], top->iteration);
     }
     return step;
+}
+
+/* The list runs `times` times, in a repeat that is itself entered `entries` times. */
+static int64_t length_of(const ipu_steps *list, int64_t times, int64_t entries) {
+    int64_t length = ipu_mul_saturated((int64_t)list->count, times);
+    IPU_FOR_EACH (each, list) {
+        const ipu_step *step = *each;
+        int64_t body_times = times;
+        if (step->kind == IPU_STEP_REPEAT) {
+            body_times = ipu_mul_saturated(times, step->count);
+        } else if (step->kind == IPU_STEP_WINDOW) {
+            body_times = ipu_min(times, ipu_mul_saturated(entries, step->count));
+        }
+        int64_t body_entries =
+            step->kind == IPU_STEP_WINDOW || step->kind == IPU_STEP_SWITCH ? entries : times;
+        length = ipu_add_saturated(length, length_of(&step->body, body_times, body_entries));
+        length = ipu_add_saturated(length,
+                                   length_of(&step->condition, ipu_mul_saturated(times, 2), times));
+    }
+    return length;
+}
+
+int64_t ipu_cursor_length(const ipu_steps *program) {
+    return length_of(program, 1, 1);
 }

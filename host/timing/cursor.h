@@ -21,4 +21,7 @@ ipu_cursor ipu_cursor_create(ipu_arena *arena, const ipu_steps *program,
 /* NULL at the end. A while or a switch comes once for each test; repeats and windows never do. */
 const ipu_step *ipu_cursor_next(ipu_cursor *cursor);
 
+/* How many steps a cursor without decisions passes, control steps included. */
+int64_t ipu_cursor_length(const ipu_steps *program);
+
 #endif

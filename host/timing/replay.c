@@ -9,6 +9,7 @@
 #include "host/timing/cursor.h"
 #include "host/timing/ledger.h"
 #include "host/timing/pod.h"
+#include "runtime/base/limits.h"
 #include "runtime/base/map.h"
 #include "runtime/base/number.h"
 
@@ -314,9 +315,25 @@ static ipu_status finish(replay *r, ipu_arena *arena, ipu_error *error) {
     return IPU_OK;
 }
 
+/* A run's replay is shorter than the run, but an estimate could be asked to go on for years. */
+static ipu_status check_length(const ipu_executable *executable, int32_t program,
+                               ipu_error *error) {
+    int64_t steps = 0;
+    IPU_FOR_EACH (image, &executable->ipus) {
+        steps = ipu_add_saturated(steps, ipu_cursor_length(&image->programs.items[program]));
+    }
+    if (steps > IPU_MAX_REPLAYED_STEPS / executable->replicas) {
+        return ipu_fail(error, IPU_INVALID,
+                        "an estimate would pass the limit of 2^32 program steps over all IPUs: use "
+                        "fewer batches, replicas or loop iterations, and scale the result");
+    }
+    return IPU_OK;
+}
+
 ipu_status ipu_replay(ipu_arena *arena, const ipu_executable *executable,
                       const ipu_replay_options *options, ipu_timeline *out_timeline,
                       ipu_error *error) {
+    IPU_TRY(options->counters ? IPU_OK : check_length(executable, options->program, error));
     size_t lanes = executable->ipus.count * (size_t)executable->replicas;
     *out_timeline = (ipu_timeline){
         .lanes = {IPU_NEW_ARRAY(arena, ipu_lane, lanes), lanes, lanes},

@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <ipuemu/limits.h>
+
 #include "commands.h"
 #include "terminal.h"
 
@@ -28,6 +30,7 @@ typedef struct option_row {
     unsigned commands;
     const char *help;
     char letter;
+    int most; /* of a count, or 0 if the library has no limit for it */
 } option_row;
 
 enum {
@@ -72,20 +75,22 @@ static const option_row rows[] = {
     {"dump-after", "PASS", FIELD(dump_after), TEXT, INSPECT, "Print the IR as PASS leaves it"},
 
     {"ipus", "N", FIELD(ipus), COUNT, COMPILES_ONCE,
-     "IPUs over all replicas (ranks - 1, or as annotated, or 1)"},
+     "IPUs over all replicas (ranks - 1, or as annotated, or 1)", .most = IPU_MAX_IPUS},
     {"placement", "auto|manual|FILE", FIELD(placement), TEXT, COMPILES,
      "Who puts ops on IPUs (manual if annotated, else auto)"},
     {"save-placement", "FILE.json", FIELD(save_placement), TEXT, TAKES_MODEL,
      "Write the placement, to edit and pass back"},
     {"target", "NAME|FILE.json", FIELD(target), TEXT, COMPILES_ONCE, "mk1, mk2, bow or c600 (mk2)"},
-    {"tiles", "N", FIELD(tiles), COUNT, COMPILES, "Tiles per IPU (the target's)"},
+    {"tiles", "N", FIELD(tiles), COUNT, COMPILES, "Tiles per IPU (the target's)",
+     .most = IPU_MAX_TILES},
     {"link-gbps", "X", FIELD(link_gbps), POSITIVE, COMPILES_ONCE,
      "IPU-Link gigabits per second (the target's)"},
     {"partials", "float|half", FIELD(partials), CHOICE, COMPILES,
      "Type of matmul partial sums (float)"},
-    {"batches", "N", FIELD(batches), COUNT, COMPILES_ONCE, "Batches per step (1)"},
+    {"batches", "N", FIELD(batches), COUNT, COMPILES_ONCE, "Batches per step (1)",
+     .most = IPU_MAX_BATCHES},
     {"replicas", "N", FIELD(replicas), COUNT, COMPILES_ONCE,
-     "Data-parallel copies of the model (1)"},
+     "Data-parallel copies of the model (1)", .most = IPU_MAX_IPUS},
     {"pipeline", NULL, FIELD(pipeline), FLAG, COMPILES, "Overlap the batches across the IPUs"},
     {"patterns", "LIST", FIELD(patterns), TEXT, COMPILES,
      "default, none, or names such as InPlace (default)"},
@@ -100,7 +105,8 @@ static const option_row rows[] = {
     {"timeout", "SECONDS", FIELD(timeout_seconds), POSITIVE, EXECUTES,
      "How long a rank may give no sign of life (60)"},
 
-    {"ipus", "N", FIELD(ipus), COUNT, LAUNCH, "IPU ranks to start beside the host"},
+    {"ipus", "N", FIELD(ipus), COUNT, LAUNCH, "IPU ranks to start beside the host",
+     .most = IPU_MAX_IPUS},
     {"hostfile", "FILE", FIELD(hostfile), TEXT, LAUNCH | SWEEP, "Open MPI's list of machines"},
     {"serve", "command|node", FIELD(serve), CHOICE, LAUNCH,
      "What the IPU ranks run (COMMAND if it calls ipu_launch)"},
@@ -141,9 +147,10 @@ static ipu_status check_choice(cli_scope *scope, const option_row *row, const ch
 static ipu_status store_count(const option_row *row, const char *value, int *field,
                               ipu_error *error) {
     int64_t number;
-    if (!parse_whole_number(value, INT_MAX - 1, &number) || number == 0) {
-        return refuse(error, "--%s takes a whole number from 1 to %d, not '%s'", row->name,
-                      INT_MAX - 1, value);
+    int most = row->most ? row->most : INT_MAX - 1;
+    if (!parse_whole_number(value, most, &number) || number == 0) {
+        return refuse(error, "--%s takes a whole number from 1 to %d, not '%s'", row->name, most,
+                      value);
     }
     *field = (int)number;
     return IPU_OK;

@@ -32,6 +32,9 @@ ipu_status ipu_json_parse_object(ipu_arena *arena, ipu_bytes text, json_t **out_
     }
     json_error_t syntax;
     json_t *root = json_loadb((const char *)text.data, text.size, JSON_REJECT_DUPLICATES, &syntax);
+    if (!root && syntax.line < 0) { /* no fault of the text */
+        return ipu_fail_memory(error);
+    }
     if (!root) {
         bool is_encoding = json_error_code(&syntax) == json_error_invalid_utf8;
         return ipu_fail(error, IPU_INVALID, "line %d, column %d: %s", syntax.line, syntax.column,

@@ -149,6 +149,14 @@ static method write_body(writer *out, ipu_dtype dtype, const uint8_t *elements, 
     return fits ? MASKED_PLANES : STORED;
 }
 
+void ipu_codec_seal(const ipu_codec *codec, uint8_t *frame, size_t size) {
+    header head;
+    memcpy(&head, frame, sizeof head);
+    head.checksum =
+        codec->passes->checksum(frame + sizeof head, size - sizeof head, seed_of(&head), NULL);
+    memcpy(frame, &head, sizeof head);
+}
+
 size_t ipu_codec_encode(ipu_codec *codec, int level, ipu_dtype dtype, const void *elements,
                         size_t bytes, uint8_t *out_frame) {
     header head = {.bytes = (uint32_t)bytes, .width = (uint16_t)ipu_dtype_size(dtype)};
@@ -158,12 +166,15 @@ size_t ipu_codec_encode(ipu_codec *codec, int level, ipu_dtype dtype, const void
         (codec->compressor || (codec->compressor = ZSTD_createCCtx()))) {
         head.method = write_body(&out, dtype, elements, bytes);
     }
-    size_t size = head.method == STORED ? bytes : (size_t)(out.next - body);
-    head.checksum = head.method == STORED
-                        ? codec->passes->checksum(elements, size, seed_of(&head), body)
-                        : codec->passes->checksum(body, size, seed_of(&head), NULL);
+    if (head.method == STORED) { /* one pass both copies and sums */
+        head.checksum = codec->passes->checksum(elements, bytes, seed_of(&head), body);
+        memcpy(out_frame, &head, sizeof head);
+        return sizeof head + bytes;
+    }
+    size_t size = (size_t)(out.next - out_frame);
     memcpy(out_frame, &head, sizeof head);
-    return sizeof head + size;
+    ipu_codec_seal(codec, out_frame, size);
+    return size;
 }
 
 /* ---- Decoding ---- */

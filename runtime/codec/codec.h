@@ -29,6 +29,9 @@ int ipu_codec_max_level(void);
 size_t ipu_codec_encode(ipu_codec *codec, int level, ipu_dtype dtype, const void *elements,
                         size_t bytes, uint8_t *out_frame);
 
+/* Gives a frame, which has at least a header, the checksum of what it now holds. */
+void ipu_codec_seal(const ipu_codec *codec, uint8_t *frame, size_t size);
+
 /* Fails, writing nothing beyond `bytes`, unless the frame is intact and holds just so many. */
 ipu_status ipu_codec_decode(ipu_codec *codec, ipu_bytes frame, void *out_elements, size_t bytes,
                             ipu_error *error);

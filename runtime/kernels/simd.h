@@ -30,7 +30,14 @@
 #include "runtime/kernels/isa.h"
 #include "runtime/tensor/dtype.h"
 
+/* With a sanitizer's checks in every copy, inlined and unrolled kernels take minutes to compile. */
+#ifdef IPU_SANITIZED
+#define IPU_INLINE static inline
+#define IPU_UNROLL_FULLY
+#else
 #define IPU_INLINE static inline __attribute__((always_inline))
+#define IPU_UNROLL_FULLY _Pragma("GCC unroll 32")
+#endif
 
 /* Copies move any type through vectors, from any address. */
 typedef uint16_t ipu_any16 __attribute__((aligned(1), may_alias));

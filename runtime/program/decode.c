@@ -5,6 +5,7 @@
 #include "proto/executable.pb-c.h"
 #include "runtime/base/limits.h"
 #include "runtime/base/number.h"
+#include "runtime/base/unpack.h"
 #include "runtime/program/check.h"
 #include "runtime/program/message.h"
 
@@ -330,34 +331,18 @@ static void decode_executable(decoder *d, const Ipux__Executable *m, ipu_executa
     }
 }
 
-typedef struct budget {
-    ipu_arena *arena;
-    size_t bytes_left;
-} budget;
-
-static void *spend(void *context, size_t bytes) {
-    budget *b = context;
-    if (bytes > b->bytes_left) {
-        return NULL;
-    }
-    b->bytes_left -= bytes;
-    return ipu_arena_alloc(b->arena, bytes, 1);
-}
-
-static void keep(void *context, void *memory) {
-    (void)context;
-    (void)memory;
-}
-
 ipu_status ipu_executable_decode_into(ipu_executable *executable, ipu_bytes message,
                                       const ipu_bytes *values, ipu_error *error) {
-    budget scratch = {ipu_arena_child(&executable->arena),
-                      message.size * BUDGET_PER_BYTE + BUDGET_BASE_BYTES};
-    const Ipux__Executable *m = ipux__executable__unpack(
-        &(ProtobufCAllocator){spend, keep, &scratch}, message.size, message.data);
-    if (!m) {
-        return ipu_fail(error, IPU_INVALID, "invalid executable: its message cannot be parsed");
+    ipu_arena *scratch = ipu_arena_child(&executable->arena);
+    int64_t budget_bytes = ipu_min((int64_t)message.size * BUDGET_PER_BYTE + BUDGET_BASE_BYTES,
+                                   values ? IPU_MAX_UNPACKED_BYTES : INT64_MAX);
+    void *unpacked;
+    if (ipu_unpack(scratch, &ipux__executable__descriptor, message, budget_bytes, &unpacked,
+                   error)) {
+        ipu_error_prefix(error, "invalid executable");
+        return IPU_INVALID;
     }
+    const Ipux__Executable *m = unpacked;
     decoder d = {&executable->arena, values};
     decode_executable(&d, m, executable);
     if (d.flaw) {
@@ -366,7 +351,7 @@ ipu_status ipu_executable_decode_into(ipu_executable *executable, ipu_bytes mess
     ipu_status status =
         ipu_target_from_json(&executable->target, m->target, strlen(m->target), error);
     int32_t first = m->images[0]->ipu;
-    ipu_arena_release(scratch.arena);
+    ipu_arena_release(scratch);
     if (status == IPU_OK) {
         status = values ? ipu_executable_check(executable, error)
                         : ipu_executable_check_image(executable, first, error);

@@ -103,6 +103,5 @@ ipu_status ipu_executable_decode(ipu_bytes message, ipu_executable **out_executa
 ipu_status ipu_executable_save(const ipu_executable *executable, const char *path,
                                ipu_error *error);
 ipu_status ipu_executable_load(const char *path, ipu_executable **out_executable, ipu_error *error);
-bool ipu_executable_has_magic(ipu_bytes file);
 
 #endif

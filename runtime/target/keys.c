@@ -55,12 +55,14 @@ static ipu_status find_key(const ipu_target *target, const char *name, const tar
     if (!target || !name) {
         return ipu_fail(error, IPU_INVALID, "the target or the key is NULL");
     }
-    ipu_nearest nearest = {.wanted = name};
     for (size_t i = 0; i < IPU_COUNT_OF(keys); i++) {
         if (strcmp(name, keys[i].name) == 0) {
             *out_key = &keys[i];
             return IPU_OK;
         }
+    }
+    ipu_nearest nearest = {.wanted = name};
+    for (size_t i = 0; i < IPU_COUNT_OF(keys); i++) {
         ipu_nearest_offer(&nearest, keys[i].name);
     }
     return ipu_fail(error, IPU_INVALID, "a target has no key '%s'%s", name,

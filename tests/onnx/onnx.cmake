@@ -5,6 +5,6 @@ if(IPUEMU_TEST_PYTHON)
     ipuemu_test(onnx.${suite}
                 COMMAND ${IPUEMU_TEST_PYTHON} -B -m pytest -q -p no:cacheprovider
                         ${CMAKE_CURRENT_LIST_DIR}/test_${suite}.py
-                ENVIRONMENT IPUEMU=${PROJECT_BINARY_DIR}/bin/ipuemu)
+                LABELS python ENVIRONMENT IPUEMU=${PROJECT_BINARY_DIR}/bin/ipuemu)
   endforeach()
 endif()

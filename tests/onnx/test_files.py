@@ -238,7 +238,7 @@ DAMAGED: dict[str, Callable[[], onnx.ModelProto | bytes]] = {
     "truncated": lambda: with_weight(dims=[9], raw_data=bytes(72)).SerializeToString()[:60],
     "holds no graph": lambda: onnx.ModelProto(ir_version=10),
     "nest more than": deeply_nested,
-    "far more fields": lambda: field(7, field(1, field(4, b"Neg") + field(5, b"") * 500_000)),
+    "more memory to unpack": lambda: field(7, field(1, field(4, b"Neg") + field(5, b"") * 500_000)),
     "zero byte": lambda: model([node("Neg", ["x"], ["y\0z"])]),
     "cycle": lambda: model([node("Add", ["x", "t"], ["y"]), node("Neg", ["y"], ["t"])]),
     "defined twice": lambda: model([node("Neg", ["x"], ["y"])] * 2),

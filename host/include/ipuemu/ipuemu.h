@@ -36,6 +36,7 @@
 #include <ipuemu/engine.h>
 #include <ipuemu/figures.h>
 #include <ipuemu/launch.h>
+#include <ipuemu/limits.h>
 #include <ipuemu/names.h>
 #include <ipuemu/node.h>
 #include <ipuemu/operators.h>

@@ -6,8 +6,7 @@
 #include "runtime/kernels/simd.h"
 
 /* A loop whose bound is a constant once inlined, so that the arrays it indexes are registers. */
-#define IPU_UNROLLED(index, count)                                                                 \
-    _Pragma("GCC unroll 32") for (int index = 0; index < (count); index++)
+#define IPU_UNROLLED(index, count) IPU_UNROLL_FULLY for (int index = 0; index < (count); index++)
 
 /* Keeps the compiler from deriving an address in its own way, which takes more registers. */
 #define IPU_KEEP_IN_REGISTER(value) __asm__("" : "+r"(value))

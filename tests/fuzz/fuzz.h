@@ -1,0 +1,43 @@
+/* What the fuzz targets share. A target reports a broken promise by aborting. */
+#ifndef IPU_TESTS_FUZZ_FUZZ_H
+#define IPU_TESTS_FUZZ_FUZZ_H
+
+#include <protobuf-c/protobuf-c.h>
+
+#include <ipuemu/session.h>
+
+#include "runtime/base/file.h"
+
+/* libFuzzer's interface. */
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t capacity, unsigned seed);
+size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t capacity);
+
+/* ---- fuzz.c ---- */
+
+/* The error that targets pass to the library. */
+extern ipu_error fuzz_error;
+
+void fuzz_require(bool holds, const char *promise);
+
+/* Whether the call succeeded. If not, it must have blamed the input, and said why. */
+bool fuzz_accepts(ipu_status status);
+
+/* Puts the bytes in a file in memory, in place of the previous ones, and gives its path. */
+const char *fuzz_file(ipu_bytes bytes);
+
+/* A mutator's result: `mutant` if it fits, and otherwise a mutation of the plain bytes. */
+size_t fuzz_deliver(ipu_bytes mutant, uint8_t *data, size_t size, size_t capacity);
+
+/* ---- exercise.c ---- */
+
+/* Takes a compiled session's figures and, if the program is short, runs it on zeros and ones. */
+void fuzz_exercise(ipu_session *session, ipu_executor executor);
+
+/* ---- mutate.c ---- */
+
+/* Changes one field, at any depth, and keeps the lengths around it right. */
+ipu_bytes fuzz_mutate_message(ipu_arena *arena, const ProtobufCMessageDescriptor *descriptor,
+                              ipu_bytes message, uint64_t seed);
+
+#endif
