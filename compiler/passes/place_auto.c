@@ -19,8 +19,9 @@
 /* Consecutive segments on one IPU. It grows towards the front. */
 typedef struct stage {
     size_t end_node;
+    double exit_cycles; /* of the cut after it */
     double chip_cycles;
-    double transfer_cycles;
+    double host_cycles;
     int64_t weight_bytes;
     int64_t working_bytes;
 } stage;
@@ -32,12 +33,12 @@ typedef struct choice {
 } choice;
 
 static stage stage_before(const ipu_segment *end) {
-    return (stage){end->first_node, .transfer_cycles = end->cut_cycles};
+    return (stage){end->first_node, .exit_cycles = end->cut_cycles};
 }
 
 static void prepend(stage *run, const ipu_segment *segment) {
     run->chip_cycles += segment->chip_cycles;
-    run->transfer_cycles += segment->host_cycles;
+    run->host_cycles += segment->host_cycles;
     run->working_bytes = ipu_max(run->working_bytes, segment->working_bytes);
     run->weight_bytes += segment->weight_bytes;
     IPU_FOR_EACH (weight, &segment->shared_weights) {
@@ -52,13 +53,16 @@ static double fullness(const ipu_target *target, const stage *run) {
            (double)target->tile_bytes;
 }
 
-/* In a pipeline, transfers go on while the next batch is computed. */
+/* In a pipeline the chip, the host link and the links in and out all work at once. */
 static double score(const ipu_compilation *compilation, const stage *run, double entry_cycles) {
     double load = fullness(&compilation->target, run);
-    double transfers = run->transfer_cycles + entry_cycles;
-    return load > 1                        ? OVERFLOW_SCORE * load
-           : compilation->options.pipeline ? fmax(run->chip_cycles, transfers)
-                                           : run->chip_cycles + transfers;
+    if (load > 1) {
+        return OVERFLOW_SCORE * load;
+    }
+    return compilation->options.pipeline
+               ? fmax(fmax(run->chip_cycles, run->host_cycles),
+                      fmax(entry_cycles, run->exit_cycles))
+               : run->chip_cycles + run->host_cycles + entry_cycles + run->exit_cycles;
 }
 
 /* The best way to end a stage before segment `end`. `earlier[i]` is the best for the stages before

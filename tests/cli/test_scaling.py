@@ -189,6 +189,16 @@ def test_placement_charges_an_anchor_only_for_the_batches_that_it_sends():
     assert ops(*early) != [8, 9]
 
 
+def test_placement_knows_that_a_stage_receives_and_sends_at_once():
+    """Each link is busy for most of a stage's time, yet an even cut is still worth having."""
+    line = ["--tiles", 1, "--pipeline", "--batches", 100, "--ipus", 3, "--link-gbps", 1]
+    even = report("estimate", save_tower(9, [i // 3 for i in range(9)]), *line)["modelled"]
+    assert 0.6 < even["busiest_link_cycles"] / even["step_cycles"]
+    assert (
+        report("estimate", save_tower(9), *line)["modelled"]["step_cycles"] <= even["step_cycles"]
+    )
+
+
 def test_the_slurm_sample_starts_an_ipu_for_each_task_but_one():
     line = [ROOT / "launch/slurm.sbatch", save_tower(2), "--random-inputs", "--replicas", "1"]
     job = {**os.environ, "IPUEMU": IPUEMU, "SLURM_NTASKS": "3"}
