@@ -173,7 +173,7 @@ static int host_main(int argc, char **argv) {
 
 int main(int argc, char **argv) {
     ipu_codelet codelet = {sizeof codelet, "gauge", gauge,
-                           &(ipu_field){"reading", IPU_FIELD_OUT, IPU_INT64}, 1};
+                           &(ipu_field){"reading", IPU_FIELD_OUTPUT, IPU_INT64}, 1};
     ipu_codelet_register(&codelet, NULL);
     return ipu_launch(argc, argv, host_main);
 }
