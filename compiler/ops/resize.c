@@ -47,6 +47,11 @@ typedef struct resize_axis {
     double roi_end;
 } resize_axis;
 
+/* Upsample never gained what Resize did in opset 11. */
+static bool has_old_form(const ipu_op *op) {
+    return op->opset < 11 || ipu_node_is(op->node, "Upsample");
+}
+
 static resize_method read_method(const ipu_op *op) {
     resize_method method = {
         .mode = (resize_mode)ipu_attribute_choice(op, "mode", "nearest linear cubic"),
@@ -59,7 +64,7 @@ static resize_method read_method(const ipu_op *op) {
         .cubic_coefficient = ipu_attribute_float(op, "cubic_coeff_a", -0.75),
         .antialias = ipu_attribute_flag(op, "antialias", false),
         .excludes_outside = ipu_attribute_flag(op, "exclude_outside", false)};
-    if (op->opset < 11) {
+    if (has_old_form(op)) {
         IPU_REQUIRE(op->lowering,
                     !ipu_has_attribute(op, "coordinate_transformation_mode") &&
                         !ipu_has_attribute(op, "nearest_mode"),
@@ -248,7 +253,7 @@ static void read_resize_axes(const ipu_op *op, const resize_method *method, resi
     ipu_shape shape = op->inputs[0].shape;
     ipu_doubles scales = ipu_has_attribute(op, "scales")
                              ? ipu_attribute_floats(op, "scales")
-                             : ipu_input_doubles(op, op->opset < 11 ? 1 : 2);
+                             : ipu_input_doubles(op, has_old_form(op) ? 1 : 2);
     ipu_ints sizes = ipu_input_ints(op, 3);
     ipu_ints named = ipu_attribute_ints(op, "axes");
     size_t count = named.is_given ? named.count : (size_t)shape.rank;
