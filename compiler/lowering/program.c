@@ -146,7 +146,22 @@ static void add_other_streams(ipu_lowering *l, assembly *state) {
         add_stream(l, state,
                    (ipu_stream){stream->name,
                                 stream->is_input ? IPU_STREAM_INPUT : IPU_STREAM_OUTPUT,
-                                stream->dtype, stream->shape, state->compilation->options.batches});
+                                stream->dtype, stream->shape});
+    }
+}
+
+/* A stream of explicit mode that no step uses has no units, and so needs no buffer. */
+static void count_explicit_units(const ipu_lowering *l, assembly *state, const ipu_steps *steps) {
+    IPU_FOR_EACH (each, steps) {
+        const ipu_step *step = *each;
+        bool is_transfer = step->kind == IPU_STEP_STREAM_IN || step->kind == IPU_STEP_STREAM_OUT;
+        if (is_transfer && step->index >= l->walk->first_explicit_stream) {
+            state->graph->streams.items[step->index].units = state->compilation->options.batches;
+        }
+        count_explicit_units(l, state, &step->body);
+        IPU_FOR_EACH (branch, &step->cases) {
+            count_explicit_units(l, state, &branch->body);
+        }
     }
 }
 
@@ -245,6 +260,7 @@ static void assemble(ipu_lowering *l, void *context) {
         lower_anchor(l, state, &model->anchors.items[i], (int32_t)(model->main->inputs.count + i));
     }
     ipu_vec_push(l->arena, &state->graph->programs, lay_out_step(l, state));
+    count_explicit_units(l, state, &state->graph->programs.items[0]);
     add_variable_programs(l, state);
     rewrite(l, state);
 }

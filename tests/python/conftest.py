@@ -64,8 +64,7 @@ def run_popxl():
             sinks = []
             for tensor in [results] if isinstance(results, popxl.Tensor) else results:
                 sinks.append(popxl.d2h_stream(**tensor.spec))
-                with popxl.ipu(tensor.ipu):
-                    ops.host_store(sinks[-1], tensor)
+                ops.host_store(sinks[-1], tensor)
         with popxl.Session(ir, "ipu_model") as session:
             outputs = session.run(dict(zip(sources, arrays, strict=True)))
         return [outputs[sink] for sink in sinks]

@@ -219,8 +219,8 @@ class Builder:
         name: str = "",
     ) -> list[str]:
         """An attribute that is None is left out, and an array is a tensor."""
-        if output_count < 1:
-            raise InvalidError(f"{op} needs at least one output")
+        if output_count == 0:
+            name = name or op  # nothing else would find the node again
         values = {
             key: dense(value) if isinstance(value, np.ndarray) else value
             for key, value in attributes.items()
@@ -231,8 +231,9 @@ class Builder:
         self._change(
             lib.ipu_builder_node, c_text(op), c_text(name), c_names(inputs), output_count, names
         )
+        node = names[0] if output_count else c_text(self.scope + name)
         for key, (function, *arguments) in calls.items():
-            self._change(function, names[0], c_text(key), *arguments)
+            self._change(function, node, c_text(key), *arguments)
         return texts_of(names, output_count)
 
     def set_attribute(self, node: str, name: str, value: object) -> None:

@@ -4,12 +4,12 @@ import operator
 import os
 import weakref
 from collections.abc import Callable, Iterable, Iterator
+from importlib import import_module
 from itertools import count
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import _ipuemu_native
-import ml_dtypes
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -108,26 +108,25 @@ def shape_of(shape: CData) -> Shape:
     return tuple(shape.dims[0 : shape.rank])
 
 
-def _numpy_dtype(code: int) -> DType:
-    name = text_of(lib.ipu_dtype_name(code))
-    return np.dtype(ml_dtypes.bfloat16 if name == "bfloat16" else name)
-
-
-_DTYPES = {code: _numpy_dtype(code) for code in ffi.typeof("ipu_dtype").elements if code}
-_CODES = {dtype: code for code, dtype in _DTYPES.items()}
+_CODES: dict[str, int] = {
+    text_of(lib.ipu_dtype_name(code)): code for code in ffi.typeof("ipu_dtype").elements if code
+}
 
 
 def c_dtype(dtype: DType) -> int:
     """Its number in ONNX, too."""
-    if dtype not in _CODES:
+    if dtype.name not in _CODES:
         raise UnsupportedError(f"the type {dtype} is not supported")
-    return int(_CODES[dtype])
+    return _CODES[dtype.name]
 
 
 def dtype_of(code: int) -> DType:
-    if code not in _DTYPES:
-        raise UnsupportedError(f"the type {text_of(lib.ipu_dtype_name(code))} is not supported")
-    return _DTYPES[code]
+    name = text_of(lib.ipu_dtype_name(code))
+    if name not in _CODES:
+        raise UnsupportedError(f"the type {name} is not supported")
+    if name == "bfloat16":
+        import_module("ml_dtypes")  # teaches NumPy the name; only now, since it is slow to load
+    return np.dtype(name)
 
 
 def dense(values: ArrayLike) -> Array:

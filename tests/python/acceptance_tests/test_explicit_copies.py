@@ -14,7 +14,7 @@ def copies(graph):
 
 
 def value(tensor):
-    with tensor.ir.main_graph, popxl.ipu(tensor.ipu):
+    with tensor.ir.main_graph:
         stream = popxl.d2h_stream(tensor.shape, tensor.dtype)
         ops.host_store(stream, tensor)
     with popxl.Session(tensor.ir, "ipu_model") as session:

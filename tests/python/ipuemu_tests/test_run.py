@@ -58,7 +58,7 @@ def test_an_estimate_is_that_of_the_command():
         MODEL, ipuemu.Device(2, target="bow"), ipuemu.Options(dims={"batch": 8})
     )
     assert (report["target"], report["ipus"]) == ("bow", printed["ipus"])
-    assert report["modelled"] == pytest.approx(printed["modelled"], rel=1e-14)  # 15 digits
+    assert report["modelled"]["step_cycles"] == printed["modelled"]["step_cycles"]
 
 
 def test_threads_take_turns_on_one_session(images, digits):

@@ -115,6 +115,28 @@ def test_conditional(run_popxl, condition):
     np.testing.assert_array_equal(actual, X * X if condition else X + X)
 
 
+def test_a_conditional_without_outputs_keeps_its_effects(ir):
+    def bump(counter: popxl.TensorByRef):
+        counter += 1
+
+    counter, flag = popxl.variable(0), popxl.h2d_stream((), popxl.bool)
+    branches = ir.create_graph(bump, counter), ir.create_empty_graph()
+    assert ops.conditional(ops.host_load(flag), *branches, then_inputs=[counter]) == []
+    with popxl.Session(ir) as session:
+        for condition in (True, False, True):
+            session.run({flag: condition})
+    assert session.get_tensor_data(counter) == 2
+
+
+def test_streams_that_no_op_uses_need_no_arrays(ir):
+    popxl.h2d_stream((3,), popxl.float32)
+    popxl.d2h_stream((3,), popxl.float32)
+    used = popxl.d2h_stream((3,), popxl.float32)
+    ops.host_store(used, popxl.constant(X))
+    with popxl.Session(ir) as session:
+        assert list(session.run()) == [used]
+
+
 def test_print_tensor_says_that_it_does_not(ir):
     x = popxl.constant(1)
     with pytest.warns(UserWarning, match="prints nothing"):

@@ -38,7 +38,10 @@ def host_store(d2h_stream: DeviceToHostStream, t: Tensor) -> None:
     graph._require(t)
     if d2h_stream.spec != t.spec:
         raise ValueError(f"the shape and dtype of {d2h_stream} do not match those of {t}")
-    graph._editor().host_store(d2h_stream.tensor_id, t.id)
+    core = graph._editor()
+    if (value := core.find(t.id)) and value.ipu is not None:
+        core.set_ipu(value.ipu)  # scripts often store after leaving the tensor's `with ipu(...)`
+    core.host_store(d2h_stream.tensor_id, t.id)
     graph.ir._stored[d2h_stream] = None
 
 
