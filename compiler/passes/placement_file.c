@@ -91,10 +91,13 @@ static ipu_status place_named(const ipu_graph *graph, const ipu_map *index, cons
 }
 
 /* A node that the file leaves out follows the highest among its producers. Failing that it precedes
- * the lowest among its consumers, and failing that it is on 0. */
+ * the lowest among its consumers, and failing that it is on 0. A file that puts nothing on 0 lists
+ * only cuts, so what comes before them goes there. */
 static void place_the_rest(const ipu_graph *graph) {
+    bool lists_only_cuts = true;
     IPU_FOR_EACH (each, &graph->nodes) {
         ipu_node *node = *each;
+        lists_only_cuts &= node->ipu != 0;
         int64_t highest = IPU_UNPLACED;
         IPU_FOR_EACH (input, &node->inputs) {
             if (*input && (*input)->producer) {
@@ -114,7 +117,7 @@ static void place_the_rest(const ipu_graph *graph) {
                 lowest = ipu_min(lowest, (*output)->consumers.items[c]->ipu);
             }
         }
-        node->ipu = lowest == INT32_MAX ? 0 : (int32_t)lowest;
+        node->ipu = lists_only_cuts || lowest == INT32_MAX ? 0 : (int32_t)lowest;
     }
 }
 

@@ -174,6 +174,10 @@ def test_an_edited_placement_moves_the_cut_and_keeps_the_bits():
     assert_same_bits(arrays, expected)
     assert [ipu["ops"] for ipu in result["ipus"]] == [2, 10, 1]
 
+    Path("p.json").write_text(json.dumps({"dense1": 1, "skip": 2}))
+    cuts_only = run("model.onnx", x, "fused", "--pipeline", "--placement", "p.json")[1]
+    assert cuts_only["modelled"] == result["modelled"]
+
     Path("p.json").write_text(json.dumps({"dence3": 1}))
     assert "did you mean 'dense3'" in refusal("estimate", "model.onnx", "--placement", "p.json")
 

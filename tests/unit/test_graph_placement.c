@@ -131,8 +131,9 @@ static void reads_and_saves_placement_files(void **state) {
     (void)state;
     char path[] = "/tmp/ipuemu-placement-XXXXXX";
     close(mkstemp(path));
-    static const char expected[] = "Neg@1(x) Sin@1(a:0) Cos@1(b:0) IpuCopy@2(c:0,x) "
-                                   "Sub@2(c:0_c2,x_c2)";
+    static const char expected[] =
+        "Neg@0(x) IpuCopy@1(a:0) Sin@1(a:0_c1) Cos@1(b:0) IpuCopy@2(c:0,x) "
+        "Sub@2(c:0_c2,x_c2)";
     build_chain(0, 0, 0, 0);
     assert_ok(compile_with_file(path, "{\"b\": 1, \"d:0\": 2}"));
     assert_schedule(expected);
