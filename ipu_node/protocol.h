@@ -18,7 +18,7 @@
 #include "runtime/transport/transport.h"
 
 typedef enum ipu_packet_kind {
-    IPU_PACKET_COMMAND, /* a Command */
+    IPU_PACKET_COMMAND, /* number: the job; a Command */
     IPU_PACKET_REPORT,  /* a Report */
     IPU_PACKET_ABORT,
     IPU_PACKET_WEIGHTS, /* tag: a variable; number: the job; an ipu_weight_piece */

@@ -7,6 +7,7 @@
 
 #include "ipu_node/cores.h"
 #include "ipu_node/interpreter.h"
+#include "runtime/kernels/parallel.h"
 
 typedef struct resident_job {
     struct resident_job *next;
@@ -23,7 +24,7 @@ typedef struct node {
     ipu_arena arena;
     ipu_codec *codec;
     cpu_set_t allowed_processors;
-    ipu_core_share bound_cores;
+    ipu_core_share cores; /* of the latest job to have work */
     resident_job *jobs;
 
     resident_job *running;
@@ -95,11 +96,6 @@ static ipu_status await_packet(void *context, ipu_error *error) {
 
 /* ---- Commands ---- */
 
-static void bind_cores(node *self, const ipu_core_share *cores) {
-    ipu_cores_move(&self->bound_cores, cores);
-    self->bound_cores = *cores;
-}
-
 /* The cores go to those IPUs of the job that run on the same processors as this one. */
 static ipu_core_share share_cores(const node *self, const ipu_executable *executable, int threads) {
     const ipu_transport *transport = self->transport;
@@ -123,7 +119,8 @@ static ipu_status load(node *self, int64_t number, const Ipuctl__Load *order, ip
     if (!job) {
         return ipu_fail_memory(error);
     }
-    *job = (resident_job){self->jobs, number, .timeout_seconds = order->timeout_seconds};
+    *job = (resident_job){self->jobs, number, .cores = self->cores,
+                          .timeout_seconds = order->timeout_seconds};
     self->jobs = job; /* whatever happens, the host will unload it */
     if (!self->codec) {
         self->codec = ipu_codec_create(&self->arena);
@@ -133,7 +130,6 @@ static ipu_status load(node *self, int64_t number, const Ipuctl__Load *order, ip
                                   &executable, error));
     ipu_arena_defer(&job->arena, destroy_executable, executable);
     job->cores = share_cores(self, executable, order->threads);
-    bind_cores(self, &job->cores);
     job->interpreter = (ipu_interpreter){
         .exchange = {self->transport, executable, self->codec, .await = await_packet,
                      .context = self},
@@ -147,7 +143,6 @@ static ipu_status run(node *self, resident_job *job, int64_t epoch, const Ipuctl
                       ipu_error *error) {
     self->running = job;
     job->interpreter.exchange.epoch = epoch;
-    bind_cores(self, &job->cores);
     while (self->early_data.first) {
         IPU_TRY(take_packet(self, ipu_packet_pop(&self->early_data), error));
     }
@@ -253,13 +248,37 @@ static void dispatch(node *self, ipu_packet *packet) {
     ipu_packet_destroy(packet);
 }
 
+static const ipu_core_share *cores_for(node *self, const ipu_envelope *envelope) {
+    bool names_job = envelope->kind == IPU_PACKET_COMMAND || envelope->kind == IPU_PACKET_WEIGHTS;
+    const resident_job *job = names_job ? *find_job(self, envelope->number) : NULL;
+    return job ? &job->cores : &self->cores;
+}
+
+/* Returns once stopped, or with the next packet put back if its job has other cores. */
+static void serve_on_cores(void *context) {
+    node *self = context;
+    while (!self->is_stopped) {
+        ipu_packet *late = ipu_packet_pop(&self->late_commands);
+        ipu_packet *packet = late ? late : next_packet(self, INFINITY);
+        const ipu_core_share *cores = cores_for(self, &packet->envelope);
+        if (cores->threads != self->cores.threads ||
+            !CPU_EQUAL(&cores->processors, &self->cores.processors)) {
+            self->cores = *cores;
+            ipu_packet_push_front(&self->late_commands, packet);
+            return;
+        }
+        dispatch(self, packet);
+    }
+}
+
 void ipu_serve(ipu_transport *transport) {
     node self = {.transport = transport};
     sched_getaffinity(0, sizeof self.allowed_processors, &self.allowed_processors);
-    self.bound_cores = (ipu_core_share){self.allowed_processors, 1};
+    self.cores = (ipu_core_share){self.allowed_processors, 1};
     while (!self.is_stopped) {
-        ipu_packet *late = ipu_packet_pop(&self.late_commands);
-        dispatch(&self, late ? late : next_packet(&self, INFINITY));
+        ipu_core_share before = self.cores;
+        ipu_parallel_team(before.threads, serve_on_cores, &self);
+        ipu_cores_move(&before, &self.cores);
     }
     while (self.jobs) {
         unload(&self.jobs);

@@ -107,7 +107,8 @@ void ipu_cluster_end(ipu_cluster *cluster) {
 
 void ipu_cluster_command(ipu_cluster *cluster, int32_t rank, const Ipuctl__Command *command) {
     ipu_protocol_send(cluster->transport, rank,
-                      (ipu_envelope){IPU_PACKET_COMMAND, 0, cluster->epoch}, &command->base);
+                      (ipu_envelope){IPU_PACKET_COMMAND, 0, cluster->epoch, command->job},
+                      &command->base);
 }
 
 static bool try_tell(ipu_cluster *cluster, int32_t rank, const Ipuctl__Command *command) {

@@ -12,7 +12,6 @@
 #include "runtime/base/options.h"
 
 enum {
-    MAX_THREADS = 1024,
     MAX_BUILTIN_TARGETS = 16
 };
 
@@ -40,8 +39,8 @@ static ipu_status check_options(const ipu_device_options *options, ipu_error *er
                         "compression is auto, off or a zstd level from 1 to %d, not %d",
                         ipu_codec_max_level(), options->compression);
     }
-    if (options->threads < 0 || options->threads > MAX_THREADS) {
-        return ipu_fail(error, IPU_INVALID, "an IPU has 1 to %d threads, not %d", MAX_THREADS,
+    if (options->threads < 0 || options->threads > IPU_MAX_THREADS) {
+        return ipu_fail(error, IPU_INVALID, "an IPU has 1 to %d threads, not %d", IPU_MAX_THREADS,
                         options->threads);
     }
     if (!(options->timeout_seconds >= 0)) {

@@ -4,12 +4,18 @@
 
 #include <stdint.h>
 
-/* Does items [begin, end). `thread` is below the `threads` given to ipu_parallel_for. */
+/* Does items [begin, end). `thread` is below the `threads` given to ipu_parallel_for, and no two
+ * calls with the same one overlap in time. */
 typedef void ipu_parallel_body(void *context, int64_t begin, int64_t end, int thread);
 
-/* Gives each thread one range of [0, count). `item_cost` is an item's work, in units of one element
- * of a simple map; a small total runs on the calling thread alone. */
+/* Covers [0, count) with ranges. Which thread gets which differs from run to run. `item_cost` is an
+ * item's work, in units of one element of a simple map; a small total runs on the calling thread
+ * alone. */
 void ipu_parallel_for(int threads, int64_t count, int64_t item_cost, ipu_parallel_body *body,
                       void *context);
+
+/* Calls `lead`, with the rest of an OpenMP team standing by for the loops that it starts. Outside
+ * of this, each loop gathers a team and must wait for all of it. `lead` may not jump out. */
+void ipu_parallel_team(int threads, void (*lead)(void *context), void *context);
 
 #endif

@@ -2,7 +2,7 @@
 #ifndef IPU_RUNTIME_TRANSPORT_MAILBOX_H
 #define IPU_RUNTIME_TRANSPORT_MAILBOX_H
 
-#include "runtime/transport/doorbell.h"
+#include "runtime/base/doorbell.h"
 #include "runtime/transport/packet.h"
 
 typedef struct ipu_mailbox {

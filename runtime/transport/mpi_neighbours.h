@@ -6,7 +6,7 @@
 #include <mpi.h>
 
 #include "runtime/base/arena.h"
-#include "runtime/transport/doorbell.h"
+#include "runtime/base/doorbell.h"
 
 /* What a rank posts for its neighbours to read. */
 typedef struct ipu_notices {

@@ -23,9 +23,12 @@
 /* In the unit of ipu_parallel_for. */
 #define MULTIPLY_ADDS_PER_COST 8
 
+#define NO_BAND (-1)
+
 /* One thread's scratch, as offsets in bytes; the row offsets come first. */
 typedef struct scratch_layout {
     int64_t depth_offsets;
+    int64_t work;
     int64_t sums;
     int64_t narrowed_sums;
     int64_t slice;
@@ -47,8 +50,9 @@ typedef struct product_job {
     ipu_epilogue epilogue;
 } product_job;
 
-/* What a thread holds while it works through the panels of one band. */
+/* What a thread holds while it works through the panels of one band, also from range to range. */
 typedef struct band_work {
+    int64_t index; /* counts bands, then the batch; NO_BAND before the thread's first */
     char *scratch;
     ipu_band band;
     ipu_place place;
@@ -61,7 +65,8 @@ static scratch_layout lay_out_scratch(const ipu_multiplier *multiplier, int64_t 
     int64_t width = multiplier->lanes * multiplier->panel_vectors;
     scratch_layout layout;
     layout.depth_offsets = ipu_scratch_after(0, rows, sizeof(int64_t));
-    layout.sums = ipu_scratch_after(layout.depth_offsets, depth, sizeof(int64_t));
+    layout.work = ipu_scratch_after(layout.depth_offsets, depth, sizeof(int64_t));
+    layout.sums = ipu_scratch_after(layout.work, 1, sizeof(band_work));
     layout.narrowed_sums = ipu_scratch_after(layout.sums, rows * width, bytes);
     layout.slice = ipu_scratch_after(layout.narrowed_sums,
                                      multiplier->dtype == IPU_INT64 ? rows * width : 0, bytes);
@@ -187,6 +192,11 @@ static void multiply_panel(const product_job *job, const band_work *work, ipu_pa
 }
 
 static void open_band(const product_job *job, band_work *work, int64_t index) {
+    if (work->index == NO_BAND) {
+        ipu_bands_list_offsets(&job->bands, (int64_t *)work->scratch,
+                               (int64_t *)(work->scratch + job->layout.depth_offsets));
+    }
+    work->index = index;
     int64_t batch = index / job->bands.count;
     work->place = ipu_nest_place(job->nest, batch);
     work->matrix = ipu_element_at(job->nest->dtype, job->b_base,
@@ -196,18 +206,20 @@ static void open_band(const product_job *job, band_work *work, int64_t index) {
                                 work->scratch + job->layout.staging, &work->place);
 }
 
+static band_work *work_of(const product_job *job, int thread) {
+    return (band_work *)((char *)job->call->scratch + thread * job->layout.bytes +
+                         job->layout.work);
+}
+
 /* Items count panels, then bands, then the batch. */
 static void multiply_items(void *context, int64_t begin, int64_t end, int thread) {
     const product_job *job = context;
-    band_work work = {.scratch = (char *)job->call->scratch + thread * job->layout.bytes};
-    ipu_bands_list_offsets(&job->bands, (int64_t *)work.scratch,
-                           (int64_t *)(work.scratch + job->layout.depth_offsets));
+    band_work *work = work_of(job, thread);
     for (int64_t item = begin; item < end; item++) {
-        int64_t panel = item % job->panels.count;
-        if (item == begin || panel == 0) {
-            open_band(job, &work, item / job->panels.count);
+        if (item / job->panels.count != work->index) {
+            open_band(job, work, item / job->panels.count);
         }
-        multiply_panel(job, &work, ipu_panels_at(&job->panels, panel));
+        multiply_panel(job, work, ipu_panels_at(&job->panels, item % job->panels.count));
     }
 }
 
@@ -267,6 +279,11 @@ void ipu_product_run(const ipu_nest *nest, const ipu_kernel_call *call) {
     ipu_epilogue_prepare(&job.epilogue, call, ipu_dtype_accumulator(nest->dtype),
                          job.bands.row_axis, &nest->columns, job.across_rows == 0);
 
+    for (int thread = 0; thread < ipu_max(call->threads, 1); thread++) {
+        band_work *work = work_of(&job, thread);
+        work->index = NO_BAND;
+        work->scratch = (char *)work - job.layout.work;
+    }
     int64_t panel_outputs = job.bands.rows * ipu_panels_at(&job.panels, 0).width;
     ipu_parallel_for(call->threads, ipu_nest_batch_count(nest) * job.bands.count * job.panels.count,
                      panel_outputs * (1 + depth / MULTIPLY_ADDS_PER_COST), multiply_items, &job);

@@ -1,4 +1,4 @@
-#include "runtime/transport/doorbell.h"
+#include "runtime/base/doorbell.h"
 
 #include <math.h>
 #include <sched.h>
