@@ -5,7 +5,7 @@
 #include "host/device/device.h"
 
 enum {
-    LENT_PIECE_BYTES = 4 << 20, /* between threads, where a piece is only a pointer */
+    LENT_PIECE_BYTES = 16 << 20, /* between threads, where a piece is only a pointer */
     MAX_PIECES_IN_FLIGHT = 16
 };
 

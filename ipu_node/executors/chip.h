@@ -18,8 +18,8 @@ struct ipu_chip {
     /* The stretch that holds element `offset`. */
     ipu_stretch (*locate)(ipu_chip *chip, int32_t variable, int64_t offset, bool for_writing);
     ipu_status (*run_primitive)(ipu_chip *chip, const ipu_step *step, ipu_error *error);
-    /* Follows the last piece of a variable's initial values. May be NULL. */
-    void (*loaded)(ipu_chip *chip, int32_t variable);
+    /* Takes a piece of a variable's initial values. If NULL, they are written like any others. */
+    void (*load)(ipu_chip *chip, ipu_run piece, const void *elements);
 };
 
 typedef struct ipu_chip_setup {

@@ -119,9 +119,10 @@ ipu_status ipu_node_executor_load(ipu_node_executor *executor, int32_t variable,
                         variable, count, offset);
     }
     ipu_run run = {variable, offset, count, 1};
-    ipu_node_executor_write(executor, &(ipu_runs){&run, 1, 1}, elements);
-    if (executor->chip->loaded && count > 0 && offset + count == variables->items[variable].count) {
-        executor->chip->loaded(executor->chip, variable);
+    if (executor->chip->load && count > 0) {
+        executor->chip->load(executor->chip, run, elements);
+    } else {
+        ipu_node_executor_write(executor, &(ipu_runs){&run, 1, 1}, elements);
     }
     return IPU_OK;
 }

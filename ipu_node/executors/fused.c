@@ -1,7 +1,8 @@
 /* The fused executor: one block for each variable, and one kernel call for each primitive.
  *
  * Weights that outlast a run are packed for the kernels that read them. If nothing else reads such
- * a variable, it has no block: its initial values pass through a staging area. */
+ * a variable, it has no block: its initial values are packed from where they are, or, if they come
+ * in pieces, from a staging area. */
 #include <string.h>
 
 #include "ipu_node/executors/chip.h"
@@ -20,12 +21,13 @@ enum {
 typedef struct pack {
     const ipu_primitive *primitive;
     int64_t offset;
+    int64_t bytes;
     uint64_t version; /* of the variable, when it was packed */
     struct pack *next;
 } pack;
 
 typedef struct block {
-    int64_t offset;
+    char *data;
     bool is_staged;
     uint64_t version; /* counts writes */
     pack *packs;
@@ -37,43 +39,46 @@ typedef struct fused_chip {
     int threads;
     block *blocks;
     ipu_map step_packs; /* by the step's address */
-    char *memory;
+    char *packs;
     char *scratch;
     char *staging;
     int64_t staging_bytes;
     int64_t staged_to_come;
 } fused_chip;
 
-static char *block_data(const fused_chip *chip, int32_t variable) {
-    const block *own = &chip->blocks[variable];
-    return own->is_staged ? chip->staging : chip->memory + own->offset;
-}
-
 static ipu_stretch locate(ipu_chip *base, int32_t variable, int64_t offset, bool for_writing) {
     (void)offset;
     fused_chip *chip = (fused_chip *)base;
     chip->blocks[variable].version += for_writing;
-    return (ipu_stretch){block_data(chip, variable), 0, chip->variables[variable].count};
+    return (ipu_stretch){chip->blocks[variable].data, 0, chip->variables[variable].count};
 }
 
-static const void *fresh_pack(fused_chip *chip, pack *packed) {
-    int32_t variable = packed->primitive->operands[WEIGHTS].variable;
-    if (packed->version != chip->blocks[variable].version) {
-        packed->version = chip->blocks[variable].version;
-        ipu_kernel_pack(packed->primitive, block_data(chip, variable),
-                        chip->memory + packed->offset, chip->threads);
-    }
-    return chip->memory + packed->offset;
+static void fill_pack(fused_chip *chip, pack *packed, const block *source, const void *elements) {
+    packed->version = source->version;
+    ipu_kernel_pack(packed->primitive, elements, chip->packs + packed->offset, chip->threads);
 }
 
-static void loaded(ipu_chip *base, int32_t variable) {
+static void load(ipu_chip *base, ipu_run piece, const void *elements) {
     fused_chip *chip = (fused_chip *)base;
-    for (pack *packed = chip->blocks[variable].packs; packed; packed = packed->next) {
-        fresh_pack(chip, packed);
+    const ipu_variable *variable = &chip->variables[piece.variable];
+    block *own = &chip->blocks[piece.variable];
+    own->version++;
+    if (!own->is_staged || piece.count < variable->count) {
+        int64_t width = (int64_t)ipu_dtype_size(variable->dtype);
+        char *to = own->data + piece.offset * width;
+        ipu_pages_provide(to, piece.count * width, chip->threads);
+        memcpy(to, elements, (size_t)(piece.count * width));
+        elements = own->data;
     }
-    if (chip->blocks[variable].is_staged &&
-        (--chip->staged_to_come == 0 ||
-         ipu_variable_bytes(&chip->variables[variable]) > KEPT_STAGING_BYTES)) {
+    if (piece.offset + piece.count < variable->count) {
+        return;
+    }
+    for (pack *packed = own->packs; packed; packed = packed->next) {
+        ipu_pages_provide(chip->packs + packed->offset, packed->bytes, chip->threads);
+        fill_pack(chip, packed, own, elements);
+    }
+    if (own->is_staged &&
+        (--chip->staged_to_come == 0 || ipu_variable_bytes(variable) > KEPT_STAGING_BYTES)) {
         ipu_pages_discard(chip->staging, chip->staging_bytes);
     }
 }
@@ -88,11 +93,15 @@ static ipu_status run_primitive(ipu_chip *base, const ipu_step *step, ipu_error 
     ipu_kernel_call call = {
         .primitive = primitive, .threads = chip->threads, .scratch = chip->scratch};
     for (int i = 0; i < primitive->operand_count; i++) {
-        call.bases[i] = block_data(chip, primitive->operands[i].variable);
+        call.bases[i] = chip->blocks[primitive->operands[i].variable].data;
     }
     pack *packed = pack_of(chip, step);
     if (packed) {
-        call.packed = fresh_pack(chip, packed);
+        const block *source = &chip->blocks[primitive->operands[WEIGHTS].variable];
+        if (packed->version != source->version) {
+            fill_pack(chip, packed, source, source->data);
+        }
+        call.packed = chip->packs + packed->offset;
     }
     for (int i = 0; i < ipu_primitive_output_count(primitive); i++) {
         chip->blocks[primitive->operands[i].variable].version++;
@@ -123,14 +132,14 @@ static pack_key key_of(const ipu_primitive *primitive, int64_t packed_bytes) {
 typedef struct builder {
     const ipu_chip_setup *setup;
     fused_chip *chip;
-    ipu_offsets offsets;
     ipu_map packs;
+    int64_t packs_bytes;
     bool *needs_block;
     int64_t scratch_bytes;
 } builder;
 
-static ipu_extent *take(builder *b, int64_t bytes) {
-    return ipu_offsets_take(&b->offsets, ipu_round_up(ipu_max(bytes, 1), IPU_CACHE_LINE));
+static int64_t in_whole_lines(int64_t bytes) {
+    return ipu_add_saturated(ipu_max(bytes, 1), IPU_CACHE_LINE - 1) & -IPU_CACHE_LINE;
 }
 
 static bool add_pack(builder *b, const ipu_step *step) {
@@ -148,8 +157,9 @@ static bool add_pack(builder *b, const ipu_step *step) {
     if (!packed) {
         block *own = &b->chip->blocks[variable];
         packed = IPU_NEW(b->setup->arena, pack);
-        *packed = (pack){primitive, take(b, bytes)->offset, .next = own->packs};
+        *packed = (pack){primitive, b->packs_bytes, bytes, .next = own->packs};
         own->packs = packed;
+        b->packs_bytes = ipu_add_saturated(b->packs_bytes, in_whole_lines(bytes));
         ipu_map_store(b->setup->scratch, &b->packs, &key, sizeof key, packed);
     }
     ipu_map_store(b->setup->arena, &b->chip->step_packs, (const void *)&step, sizeof step, packed);
@@ -188,32 +198,55 @@ static void survey(builder *b) {
     }
 }
 
+static int64_t block_bytes(const builder *b, size_t variable) {
+    return in_whole_lines(ipu_variable_bytes(&b->chip->variables[variable]));
+}
+
+/* The blocks that outlast a run follow the packs. */
 static void place_lasting(builder *b) {
     fused_chip *chip = b->chip;
-    for (size_t i = 0; i < b->setup->image->variables.count; i++) {
-        const ipu_lifetime *life = &b->setup->liveness.lifetimes[i];
-        int64_t bytes = ipu_variable_bytes(&chip->variables[i]);
+    size_t count = b->setup->image->variables.count;
+    const ipu_lifetime *lifetimes = b->setup->liveness.lifetimes;
+    int64_t *offsets = IPU_NEW_ARRAY(b->setup->scratch, int64_t, count);
+    int64_t top = b->packs_bytes;
+    for (size_t i = 0; i < count; i++) {
         if (chip->blocks[i].packs && !b->needs_block[i]) {
             chip->blocks[i].is_staged = true;
-            chip->staging_bytes = ipu_max(chip->staging_bytes, bytes);
+            chip->staging_bytes = ipu_max(chip->staging_bytes, block_bytes(b, i));
             chip->staged_to_come++;
-        } else if (life->always) {
-            chip->blocks[i].offset = take(b, bytes)->offset;
+        } else if (lifetimes[i].always) {
+            offsets[i] = top;
+            top = ipu_add_saturated(top, block_bytes(b, i));
         }
+    }
+    chip->packs = ipu_pages_map(b->setup->arena, top, IPU_PAGES_STREAMED);
+    chip->staging = ipu_pages_map(b->setup->arena, chip->staging_bytes, IPU_PAGES_STREAMED);
+    for (size_t i = 0; i < count; i++) {
+        chip->blocks[i].data = chip->blocks[i].is_staged ? chip->staging : chip->packs + offsets[i];
     }
 }
 
+/* The others follow the kernels' scratch memory, and share space by liveness. */
 static void place_transient(builder *b) {
     const ipu_liveness *liveness = &b->setup->liveness;
-    ipu_extent **extents =
-        IPU_NEW_ARRAY(b->setup->scratch, ipu_extent *, b->setup->image->variables.count);
+    size_t count = b->setup->image->variables.count;
+    ipu_extent **extents = IPU_NEW_ARRAY(b->setup->scratch, ipu_extent *, count);
+    int64_t *starts = IPU_NEW_ARRAY(b->setup->scratch, int64_t, count);
+    ipu_offsets offsets = {.arena = b->setup->scratch};
+    ipu_offsets_take(&offsets, in_whole_lines(b->scratch_bytes));
     IPU_FOR_EACH (position, &liveness->positions) {
         IPU_FOR_EACH_BORN (variable, liveness, position) {
-            extents[variable] = take(b, ipu_variable_bytes(&b->chip->variables[variable]));
-            b->chip->blocks[variable].offset = extents[variable]->offset;
+            extents[variable] = ipu_offsets_take(&offsets, block_bytes(b, variable));
+            starts[variable] = extents[variable]->offset;
         }
         IPU_FOR_EACH_DYING (variable, liveness, position) {
-            ipu_offsets_release(&b->offsets, extents[variable]);
+            ipu_offsets_release(&offsets, extents[variable]);
+        }
+    }
+    b->chip->scratch = ipu_pages_map(b->setup->arena, offsets.top, IPU_PAGES_DENSE);
+    for (size_t i = 0; i < count; i++) {
+        if (extents[i]) {
+            b->chip->blocks[i].data = b->chip->scratch + starts[i];
         }
     }
 }
@@ -221,20 +254,15 @@ static void place_transient(builder *b) {
 ipu_chip *ipu_fused_chip_create(const ipu_chip_setup *setup) {
     const ipu_variables *variables = &setup->image->variables;
     fused_chip *chip = IPU_NEW(setup->arena, fused_chip);
-    *chip = (fused_chip){.base = {locate, run_primitive, loaded},
+    *chip = (fused_chip){.base = {locate, run_primitive, load},
                          .variables = variables->items,
                          .threads = setup->threads,
                          .blocks = IPU_NEW_ARRAY(setup->arena, block, variables->count)};
     builder b = {.setup = setup,
                  .chip = chip,
-                 .offsets = {.arena = setup->scratch},
                  .needs_block = IPU_NEW_ARRAY(setup->scratch, bool, variables->count)};
     survey(&b);
-    int64_t scratch_offset = take(&b, b.scratch_bytes)->offset;
     place_lasting(&b);
     place_transient(&b);
-    chip->memory = ipu_pages_map(setup->arena, b.offsets.top, IPU_PAGES_DENSE);
-    chip->scratch = chip->memory + scratch_offset;
-    chip->staging = ipu_pages_map(setup->arena, chip->staging_bytes, IPU_PAGES_DENSE);
     return &chip->base;
 }

@@ -26,7 +26,8 @@ size_t ipu_kernel_scratch_bytes(const ipu_primitive *primitive, int threads);
 ipu_status ipu_kernel_run(const ipu_kernel_call *call, ipu_error *error);
 
 /* Operand 2 of a matmul or a convolution, in the order that this machine's kernel reads it. The
- * size is 0 for a primitive that gains nothing. `out_packed` is aligned to 64. */
+ * size is 0 for a primitive that gains nothing. `out_packed` is aligned to 64, and
+ * `base` need not be at all. */
 size_t ipu_kernel_packed_bytes(const ipu_primitive *primitive);
 void ipu_kernel_pack(const ipu_primitive *primitive, const void *base, void *out_packed,
                      int threads);
