@@ -1,6 +1,5 @@
 /* The Chrome trace event format. A step may have millions of events, so they are written as they
- * come, and Jansson only quotes the names. In both processes thread 1 is the host and thread k + 2
- * is IPU k, since viewers treat a thread 0 specially. */
+ * come, and Jansson only quotes the names. */
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -13,6 +12,8 @@
 enum {
     MODELLED_PROCESS = 1,
     WALL_PROCESS = 2,
+    /* The host is the thread before. Viewers single out a thread with the number of its process. */
+    FIRST_IPU_THREAD = 100,
     SPAN_LIMIT = 500000 /* for each process, so that a browser can open the file */
 };
 
@@ -65,7 +66,7 @@ static void put_time(trace *t, const char *key, int64_t ns) {
 static void begin_event(trace *t, char phase, int process, int32_t ipu, const char *category,
                         const char *quoted_name, int64_t ns) {
     fprintf(t->stream, ",\n{\"ph\":\"%c\",\"pid\":%d,\"tid\":%d,\"cat\":\"%s\",\"name\":%s", phase,
-            process, ipu + 2, category, quoted_name);
+            process, FIRST_IPU_THREAD + ipu, category, quoted_name);
     put_time(t, "ts", ns);
 }
 
@@ -127,11 +128,12 @@ static void hear_flight(void *context, const ipu_flight *flight, int64_t taken_c
     int64_t begin_ns = cycle_ns(t, flight->begin_cycle);
     begin_event(t, 'b', MODELLED_PROCESS, flight->from, category, name, begin_ns);
     fprintf(t->stream,
-            ",\"id\":%" PRId64 ",\"args\":{\"from\":%d,\"to\":%d,\"bytes\":%" PRId64 "}}", id,
-            flight->from, flight->to, flight->bytes);
+            ",\"id2\":{\"local\":%" PRId64 "},\"args\":{\"from\":%d,\"to\":%d,\"bytes\":%" PRId64
+            "}}",
+            id, flight->from, flight->to, flight->bytes);
     begin_event(t, 'e', MODELLED_PROCESS, flight->from, category, name,
                 cycle_ns(t, flight->end_cycle));
-    fprintf(t->stream, ",\"id\":%" PRId64 "}", id);
+    fprintf(t->stream, ",\"id2\":{\"local\":%" PRId64 "}}", id);
     if (!has_host && flight->channel >= 0) {
         begin_event(t, 's', MODELLED_PROCESS, flight->from, "IpuCopy", name,
                     ipu_max(begin_ns - 1, 0));
@@ -147,7 +149,7 @@ static ipu_status put_modelled_time(trace *t, ipu_error *error) {
     t->horizon_cycle = ipu_figures_detail_horizon(t->figures, step->ipu_count, SPAN_LIMIT);
     for (int32_t ipu = 0; ipu < (int32_t)step->ipu_count; ipu++) {
         put_name(t, "\"thread_name\"", MODELLED_PROCESS, ipu,
-                 ipu_arena_printf(&t->arena, "IPU %d", ipu));
+                 ipu_arena_printf(&t->arena, "IPU %d (%s)", ipu, step->target));
         if (t->horizon_cycle < step->step_cycles) {
             put_cut(t, MODELLED_PROCESS, ipu, cycle_ns(t, t->horizon_cycle));
         }
@@ -164,7 +166,7 @@ static void put_rank(trace *t, int32_t ipu) {
     put_name(t, "\"thread_name\"", WALL_PROCESS, ipu,
              ipu == IPU_HOST
                  ? "Host"
-                 : ipu_arena_printf(&t->arena, "IPU %d on %s", ipu, counters->hostname));
+                 : ipu_arena_printf(&t->arena, "IPU %d (on %s)", ipu, counters->hostname));
     size_t spans_left = SPAN_LIMIT / (1 + t->figures->step.ipu_count);
     IPU_FOR_EACH (span, &counters->spans) {
         int64_t begin_ns = whole_ns(span->begin_seconds * 1e9);

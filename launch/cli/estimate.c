@@ -7,6 +7,7 @@
 static int estimate(cli_scope *scope, const cli_options *options, ipu_error *error) {
     cli_model model;
     cli_summary summary;
+    TRY(check_picture_paths(scope, options, error));
     TRY(open_model(scope, options, &model, error));
     TRY(compile_model(scope, options, &model, error));
     progress("modelling the step");

@@ -129,6 +129,10 @@ static int run(cli_scope *scope, const cli_options *options, ipu_error *error) {
     if (options->output_format && !options->output) {
         print_message("note", "no file is written without -o DIR");
     }
+    if (options->output && (options->report || options->trace)) {
+        TRY(make_folder(scope, options->output, error)); /* they may belong in it */
+    }
+    TRY(check_picture_paths(scope, options, error));
     TRY(open_model(scope, options, &model, error));
     TRY(check_unsized_inputs(scope, options, &model, error));
     TRY(compile_model(scope, options, &model, error));

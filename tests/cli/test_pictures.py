@@ -11,7 +11,7 @@ import pytest
 from harness import HOSTILE_NAMES, ipuemu, refusal, report, save_chain, save_layers
 
 MODELLED, WALL = 1, 2
-FIRST_IPU_THREAD = 2
+FIRST_IPU_THREAD = 100
 PIPELINE = ["--ipus", 3, "--pipeline", "--batches", 4, "--dim", "batch=16", "--random-inputs"]
 
 
@@ -94,9 +94,9 @@ def test_the_page_needs_no_other_file():
 
 def test_an_overflow_is_pictured_and_still_fails():
     line = ["run", save_layers(), "--dim", "batch=4096", "--tiles", 1, "--random-inputs"]
-    assert "does not fit" in refusal(*line, "--report", "r.html", "--trace", "t.json", code=4)
-    assert sorted(os.listdir()) == ["model.onnx", "r.html", "t.json"]
-    assert "missing/r.html" in refusal(*line, "--report", "missing/r.html", code=4)
+    files = ["-o", "out", "--report", "out/r.html", "--trace", "out/t.json"]
+    assert "does not fit" in refusal(*line, *files, code=4)
+    assert sorted(os.listdir("out")) == ["r.html", "t.json"]
 
 
 @pytest.mark.parametrize("option", ["--report", "--trace"])
@@ -104,6 +104,7 @@ def test_a_file_that_cannot_be_written_leaves_nothing(option):
     os.mkdir("folder")
     for path in ["missing/file", "folder"]:
         assert path in refusal("estimate", save_layers(), *PIPELINE, option, path)
+    assert "both" in refusal("estimate", "model.onnx", "--report", "same", "--trace", "same")
     assert sorted(os.listdir()) == ["folder", "model.onnx"]
 
 

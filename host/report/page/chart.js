@@ -61,7 +61,14 @@ class Chart {
 
   rule(y, colour, style) {
     const crisp = Math.round(y) + 0.5;
-    this.line([[this.left, crisp], [this.right, crisp]], colour, style);
+    this.line(
+      [
+        [this.left, crisp],
+        [this.right, crisp],
+      ],
+      colour,
+      style,
+    );
   }
 
   // Marks are [position, label].
@@ -78,7 +85,13 @@ class Chart {
       const half = this.pen.measureText(label).width / 2;
       if (x - half < free || x + half > this.element.clientWidth) continue;
       const crisp = Math.floor(x) + 0.5;
-      this.line([[crisp, this.bottom], [crisp, this.bottom + 4]], "faint");
+      this.line(
+        [
+          [crisp, this.bottom],
+          [crisp, this.bottom + 4],
+        ],
+        "faint",
+      );
       this.text(label, x, this.bottom + 14);
       free = x + half + 8;
     }
@@ -92,8 +105,9 @@ function ticks(low, high, count, least = 0) {
   const power = 10 ** Math.floor(Math.log10(rough));
   const step = power * [1, 2, 5, 10].find((factor) => factor * power >= rough * 0.999);
   const first = Math.ceil(low / step);
-  return range(clamp(Math.floor(high / step) - first + 1, 0, 100))
-    .map((i) => Number(((first + i) * step).toPrecision(14)));
+  return range(clamp(Math.floor(high / step) - first + 1, 0, 100)).map((i) =>
+    Number(((first + i) * step).toPrecision(14)),
+  );
 }
 
 // Bytes on a tile, in columns, against the tile's size. `setColumns` takes
@@ -144,13 +158,23 @@ class MemoryChart extends Chart {
     this.drawColumns(yOf);
     const pitch = this.width / this.count;
     const marks = ticks(0, this.count - 1, this.width / (this.count > 99 ? 70 : 28), 1);
-    this.xAxis(marks.map((i) => [this.left + (i + 0.5) * pitch, countText(i)]), this.axisTitle);
+    this.xAxis(
+      marks.map((i) => [this.left + (i + 0.5) * pitch, countText(i)]),
+      this.axisTitle,
+    );
 
     const limit = `Tile limit ${bytesText(this.limitBytes)}`;
     if (showsLimit) {
       const end = this.right - this.pen.measureText(limit).width - 6;
       this.rule(yOf(this.limitBytes), "limit", { isDashed: true });
-      this.line([[end - 23, 9.5], [end, 9.5]], "limit", { isDashed: true });
+      this.line(
+        [
+          [end - 23, 9.5],
+          [end, 9.5],
+        ],
+        "limit",
+        { isDashed: true },
+      );
       this.text(limit, this.right, 10, "right", "limit");
     } else {
       this.text(`${limit}, far above this scale`, this.right, 10, "right");
@@ -168,7 +192,9 @@ class MemoryChart extends Chart {
       const width = Math.round(this.left + (slot + 1) * pitch - gap / 2) - x;
       if (column === this.selected && slotCount > 1) {
         pen.fillStyle = colourOf("selection");
-        pen.fillRect(x - 4, this.top, width + 8, this.height);
+        pen.beginPath();
+        pen.roundRect(x + width / 2 - 16, this.bottom + 5, 32, 17, 8);
+        pen.fill();
       }
       let below = 0;
       for (const [bytes, colour] of this.partsOf(column)) {

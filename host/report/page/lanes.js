@@ -38,6 +38,17 @@ class Lane {
     return low;
   }
 
+  // Whether the time on the chip between two cycles is mostly in spans shorter than `cycles`.
+  isFinerThan(cycles, begin, end) {
+    let balance = 0;
+    for (let i = this.indexAt(begin); i < this.codes.length && this.edges[i] < end; i++) {
+      const length = this.edges[i + 1] - this.edges[i];
+      if (this.codes[i] % ACTIVITIES.length < ON_CHIP)
+        balance += length < cycles ? length : -length;
+    }
+    return balance > 0;
+  }
+
   // For each of `count` equal columns from `begin` to `end`, the share of each activity.
   shares(begin, end, count) {
     const shares = new Float32Array(count * ACTIVITIES.length);
@@ -55,7 +66,11 @@ class Lane {
     }
     const { binCycles, format } = this;
     const rest = Math.max(begin, this.exactUntil);
-    for (let bin = Math.floor(rest / binCycles); bin < this.binCount && bin * binCycles < end; bin++) {
+    for (
+      let bin = Math.floor(rest / binCycles);
+      bin < this.binCount && bin * binCycles < end;
+      bin++
+    ) {
       const [from, to] = [Math.max(bin * binCycles, rest), (bin + 1) * binCycles];
       let idle = 1;
       for (let activity = 0; activity < IDLE; activity++) {

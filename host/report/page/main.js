@@ -1,3 +1,4 @@
+// Sets the theme, and draws the report that the data is for.
 "use strict";
 
 function setTheme(isDark) {
@@ -16,8 +17,11 @@ function main() {
   const data = JSON.parse(document.getElementById("data").textContent);
   document.title = printable(`${data.title || "Report"} · ipuemu`);
   fill(document.querySelector("main"), data.sweep ? sweepReport(data) : stepReport(data));
-  fill(document.querySelector("footer"),
-    `Written by ipuemu ${data.version}. Modelled figures come from a model of the hardware, not from a measurement.`);
+  fill(
+    document.querySelector("footer"),
+    `Written by ipuemu ${data.version}. `,
+    "Modelled figures come from a model of the hardware, not from a measurement.",
+  );
 }
 
 main();

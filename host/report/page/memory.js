@@ -1,12 +1,16 @@
 // Tile memory: the fullest tile of each IPU, and one IPU's tiles, steps and largest tensors.
 "use strict";
 
-const liveLegend = () => legend([
-  [swatch("always"), "always live", "Weights, constants and the allowance for code"],
-  [swatch("temporary"), "temporary", "Activations, exchange buffers and partial sums"],
-]);
+const liveLegend = () =>
+  legend([
+    [swatch("always"), "always live", "Weights, constants and the allowance for code"],
+    [swatch("temporary"), "temporary", "Activations, exchange buffers and partial sums"],
+  ]);
 
-const liveParts = (always, temporary) => [[always, "always"], [temporary, "temporary"]];
+const liveParts = (always, temporary) => [
+  [always, "always"],
+  [temporary, "temporary"],
+];
 
 function liveRows(step, always, temporary) {
   const share = (always + temporary) / step.figures.tile_bytes;
@@ -38,7 +42,10 @@ function tileColumns(step, memory) {
   return {
     count: tiles.length,
     axisTitle: "Tile",
-    partsOf: (i) => [[Math.min(tiles[i], limit), "needed"], [Math.max(tiles[i] - limit, 0), "bad"]],
+    partsOf: (i) => [
+      [Math.min(tiles[i], limit), "needed"],
+      [Math.max(tiles[i] - limit, 0), "bad"],
+    ],
     tipOf: (i) => ({
       title: `Tile ${countText(i)}`,
       rows: [
@@ -58,7 +65,11 @@ function stepColumns(step, { steps, always_live_bytes: always }) {
       const op = step.operations[steps[i][0]];
       return {
         title: `Step ${countText(i)}`,
-        rows: [op && ["Op", op.name], op && ["Type", op.type], ...liveRows(step, always, steps[i][1])],
+        rows: [
+          op && ["Op", op.name],
+          op && ["Type", op.type],
+          ...liveRows(step, always, steps[i][1]),
+        ],
       };
     },
   };
@@ -68,21 +79,39 @@ function largestTable(step, memory) {
   const code = step.target.code_bytes;
   const shares = [
     ...memory.largest,
-    { name: "(allowance for code)", bytes: code, total_bytes: code * step.target.tiles, always_live: true },
+    {
+      name: "(allowance for code)",
+      bytes: code,
+      total_bytes: code * step.target.tiles,
+      always_live: true,
+    },
   ];
   const colour = (share) => (share.always_live ? "always" : "temporary");
   const largest = most(shares.map((share) => share.bytes)) || 1;
-  return new Table([
-    { title: "Tensor", isText: true, isWide: true, value: (share) => share.name, show: nameText },
-    { title: "Lifetime", isText: true, value: (share) => (share.always_live ? "always live" : "temporary") },
-    {
-      title: "On this tile",
-      value: (share) => share.bytes,
-      show: (bytes, share) => meter(bytes / largest, colour(share), bytesText(bytes)),
-    },
-    { title: "Of the peak", value: (share) => share.bytes / (memory.peak_bytes || 1), show: percentText },
-    { title: "On the whole IPU", value: (share) => share.total_bytes, show: bytesText },
-  ], shares, { sortBy: "On this tile", pageSize: 8 });
+  return new Table(
+    [
+      { title: "Tensor", isText: true, isWide: true, value: (share) => share.name, show: nameText },
+      {
+        title: "Lifetime",
+        isText: true,
+        value: (share) => (share.always_live ? "always live" : "temporary"),
+      },
+      {
+        title: "On this tile",
+        hasBar: true,
+        value: (share) => share.bytes,
+        show: (bytes, share) => meter(bytes / largest, colour(share), bytesText(bytes)),
+      },
+      {
+        title: "Of the peak",
+        value: (share) => share.bytes / (memory.peak_bytes || 1),
+        show: percentText,
+      },
+      { title: "On the whole IPU", value: (share) => share.total_bytes, show: bytesText },
+    ],
+    shares,
+    { sortBy: "On this tile", pageSize: 8 },
+  );
 }
 
 function memorySection(step) {
@@ -102,22 +131,36 @@ function memorySection(step) {
     steps.setColumns(stepColumns(step, memory));
     const listed = step.target.code_bytes + sum(memory.largest.map((share) => share.bytes));
     const rest = memory.peak_bytes - listed;
-    const tileLegend = legend([[swatch("needed"), "needed"], [swatch("bad"), "over the limit"]]);
-    fill(detail,
-      el("div.pair",
+    const tileLegend = legend([
+      [swatch("needed"), "needed"],
+      [swatch("bad"), "over the limit"],
+    ]);
+    fill(
+      detail,
+      el(
+        "div.pair",
         card(`IPU ${ipu}: every tile at its peak`, tileLegend, tiles.element),
-        card(`IPU ${ipu}: ${tile} over the steps`, liveLegend(), steps.element)),
-      card(`IPU ${ipu}: the largest tensors on ${tile} at its peak`, null,
+        card(`IPU ${ipu}: ${tile} over the steps`, liveLegend(), steps.element),
+      ),
+      card(
+        `IPU ${ipu}: the largest tensors on ${tile} at its peak`,
+        null,
         largestTable(step, memory).element,
-        rest > 0 && el("p.hint", `Smaller tensors and gaps take the other ${bytesText(rest)}.`)));
+        rest > 0 && el("p.hint", `Smaller tensors and gaps take the other ${bytesText(rest)}.`),
+      ),
+    );
   }
 
   select(step.fullestIpu);
-  return section("Memory",
-    ["A program fits only if every tile does.",
+  return section(
+    "Memory",
+    [
+      "A program fits only if every tile does.",
       step.memory.length > 1 && " Choose an IPU to look inside it.",
-      step.figures.replicas > 1 && " All replicas are alike."],
+      step.figures.replicas > 1 && " All replicas are alike.",
+    ],
     step.memory.length > 1 &&
       card("The fullest tile of each IPU", toolbar(liveLegend(), ipuChooser), overview.element),
-    detail);
+    detail,
+  );
 }

@@ -32,6 +32,8 @@ function readStep(data) {
 
 function stepReport(data) {
   const step = readStep(data);
-  const first = step.figures.fits ? [timelineSection, memorySection] : [memorySection, timelineSection];
+  const first = step.figures.fits
+    ? [timelineSection, memorySection]
+    : [memorySection, timelineSection];
   return [verdictSection, ...first, partitionSection, operationsSection].map((make) => make(step));
 }

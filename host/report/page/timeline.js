@@ -1,31 +1,46 @@
-// The timeline: a lane for each IPU. Where several activities share a pixel's column, each takes its
+// The timeline: a lane for each IPU. Where spans are too thin to draw, each activity takes its
 // share of the lane's height, so that nothing is lost at any zoom.
 "use strict";
 
 const MOST_LANES = 1024; // beyond this, evenly spaced lanes stand for the others
+const LANES_IN_GROUP = 32;
 const SHORTEST_VIEW_CYCLES = 40;
 
 // A colour as the four bytes of a pixel.
 function pixelOf(colour) {
-  const bytes = [...colourOf(colour).match(/\w\w/g).map((pair) => parseInt(pair, 16)), 255];
+  const bytes = [
+    ...colourOf(colour)
+      .match(/\w\w/g)
+      .map((pair) => parseInt(pair, 16)),
+    255,
+  ];
   return new Uint32Array(Uint8Array.from(bytes).buffer)[0];
 }
 
-// Where spans are thinner than pixels, the mix of compute, exchange and sync flickers from column to
-// column. This averages that mix over `reach` columns to each side. Their total stays as it is, so
-// transfers and bubbles keep sharp edges.
+// The mix of compute, exchange and sync would flicker from column to column, so this averages it
+// over `reach` columns to each side. Their total stays, so transfers and bubbles keep sharp edges.
 function calmMix(shares, reach) {
   const stride = ACTIVITIES.length;
   const exact = shares.slice();
-  const nearby = [0, 0, 0];
+  const nearby = Array(ON_CHIP).fill(0);
   for (let at = -reach * stride; at < shares.length; at += stride) {
     for (let i = 0; i < nearby.length; i++) {
-      nearby[i] += (exact[at + reach * stride + i] ?? 0) - (exact[at - (reach + 1) * stride + i] ?? 0);
+      nearby[i] +=
+        (exact[at + reach * stride + i] ?? 0) - (exact[at - (reach + 1) * stride + i] ?? 0);
     }
     const onChip = at < 0 ? 0 : exact[at] + exact[at + 1] + exact[at + 2];
     for (let i = 0; onChip > 0 && i < nearby.length; i++) {
       shares[at + i] = (onChip * nearby[i]) / (nearby[0] + nearby[1] + nearby[2]);
     }
+  }
+}
+
+// Gives each column wholly to the activity that has most of it.
+function sharpen(shares) {
+  for (let at = 0; at < shares.length; at += ACTIVITIES.length) {
+    let best = at;
+    for (let i = at; i < at + ACTIVITIES.length; i++) best = shares[i] > shares[best] ? i : best;
+    for (let i = at; i < at + ACTIVITIES.length; i++) shares[i] = i === best ? 1 : 0;
   }
 }
 
@@ -39,10 +54,10 @@ class Timeline extends Chart {
     this.listen();
   }
 
-  showIpus(first, count) {
-    const stride = Math.ceil(count / MOST_LANES);
-    this.ipus = range(Math.ceil(count / stride)).map((row) => first + row * stride);
-    this.pitch = clamp(Math.floor(480 / this.ipus.length), 1, 40);
+  showIpus(ipus) {
+    const stride = Math.ceil(ipus.length / MOST_LANES);
+    this.ipus = ipus.filter((_, row) => row % stride === 0);
+    this.pitch = clamp(Math.floor(448 / this.ipus.length), 1, 40);
     this.laneHeight = this.pitch - Math.floor(this.pitch / 6);
     this.setHeight(this.margins.top + this.ipus.length * this.pitch + this.margins.bottom);
     this.refresh();
@@ -91,16 +106,20 @@ class Timeline extends Chart {
       this.dragX = event.clientX;
     };
     // A pinch arrives as a wheel with Ctrl. The wheel alone is left to scroll the page.
-    element.addEventListener("wheel", (event) => {
-      if (event.ctrlKey || event.metaKey) {
-        this.zoom(Math.exp(-clamp(event.deltaY, -40, 40) / 100), anchorOf(event));
-      } else if (Math.abs(event.deltaX) > Math.abs(event.deltaY)) {
-        this.pan(event.deltaX);
-      } else {
-        return;
-      }
-      event.preventDefault();
-    }, { passive: false });
+    element.addEventListener(
+      "wheel",
+      (event) => {
+        if (event.ctrlKey || event.metaKey) {
+          this.zoom(Math.exp(-clamp(event.deltaY, -40, 40) / 100), anchorOf(event));
+        } else if (Math.abs(event.deltaX) > Math.abs(event.deltaY)) {
+          this.pan(event.deltaX);
+        } else {
+          return;
+        }
+        event.preventDefault();
+      },
+      { passive: false },
+    );
   }
 
   // ---- Drawing ----
@@ -132,7 +151,12 @@ class Timeline extends Chart {
     this.ipus.forEach((ipu, row) => {
       const [lane, end] = [this.lanes[ipu], this.begin + this.length];
       const shares = lane.shares(this.begin, end, width);
-      if (lane.indexAt(end) - lane.indexAt(this.begin) > this.width / 2) calmMix(shares, device(32));
+      const isDense = lane.isFinerThan((6 * this.length) / this.width, this.begin, end);
+      if (image.height < 4 || (!isDense && (lane.binCount === 0 || end <= lane.exactUntil))) {
+        sharpen(shares);
+      } else if (isDense) {
+        calmMix(shares, device(32));
+      }
       pixels.fill(palette[IDLE]);
       for (let x = 0; x < width; x++) {
         for (let activity = 0, level = 0, y = 0; activity < IDLE; activity++) {
@@ -150,12 +174,17 @@ class Timeline extends Chart {
   nameSpans(lane, y) {
     const end = Math.min(this.begin + this.length, lane.exactUntil);
     const stride = (this.length / this.width) * 24;
-    for (let cycle = this.begin; cycle < end;) {
+    for (let cycle = this.begin; cycle < end; ) {
       const span = lane.span(lane.indexAt(cycle));
-      const [from, to] = [span.begin, span.end].map((c) => clamp(this.xOf(c), this.left, this.right));
+      const [from, to] = [span.begin, span.end].map((c) =>
+        clamp(this.xOf(c), this.left, this.right),
+      );
       const op = span.activity === 0 && this.step.operations[span.origin];
-      const label = op && [op.name, op.type].find((text) =>
-        text && this.pen.measureText(printable(text)).width + 10 < to - from);
+      const label =
+        op &&
+        [op.name, op.type].find(
+          (text) => text && this.pen.measureText(printable(text)).width + 10 < to - from,
+        );
       if (label) this.text(label, (from + to) / 2, y + 0.5, "center", "on-compute");
       cycle = Math.max(span.end, cycle + stride);
     }
@@ -165,14 +194,27 @@ class Timeline extends Chart {
     const end = this.begin + this.length;
     const [last, unit] = scaled(this.step.secondsOf(end) * 1e9, 1000, TIME_UNITS);
     const marks = ticks((this.begin * last) / end, last, this.width / 100);
+    const decimals = most(marks.map((time) => String(time).split(".")[1]?.length ?? 0));
+    const labelOf = (time) => `${time.toFixed(decimals)} ${unit}`;
     const zoom = this.totalCycles / this.length;
-    this.xAxis(marks.map((time) => [this.xOf((time * end) / last), `${time} ${unit}`]),
-      `Modelled time${zoom > 1 ? `, magnified ${rateText(zoom)} times` : ""}`);
+    this.xAxis(
+      marks.map((time) => [this.xOf((time * end) / last), labelOf(time)]),
+      `Modelled time${zoom > 1 ? `, magnified ${metricText(zoom)} times` : ""}`,
+    );
     if (zoom > 1) {
       // Where the view lies in the step.
-      const [from, to] = [this.begin, end].map((c) => this.left + (c / this.totalCycles) * this.width);
+      const [from, to] = [this.begin, end].map(
+        (c) => this.left + (c / this.totalCycles) * this.width,
+      );
       this.rule(this.top - 11, "grid", { width: 3 });
-      this.line([[from - 2, this.top - 10.5], [to + 2, this.top - 10.5]], "muted", { width: 3 });
+      this.line(
+        [
+          [from - 2, this.top - 10.5],
+          [to + 2, this.top - 10.5],
+        ],
+        "muted",
+        { width: 3 },
+      );
     }
   }
 
@@ -189,45 +231,85 @@ class Timeline extends Chart {
     const title = `IPU ${ipu} at ${timeText(cycle)}`;
     const span = cycle < lane.exactUntil && lane.span(lane.indexAt(cycle));
     const op = span && this.step.operations[span.origin];
-    const opRows = op ? [["Op", op.name], ["Type", op.type]] : [];
+    const opRows = op
+      ? [
+          ["Op", op.name],
+          ["Type", op.type],
+        ]
+      : [];
     if (!span || span.end - span.begin < pixelCycles) {
       return { title, rows: [...splitRows(lane.shares(cycle, cycle + pixelCycles, 1)), ...opRows] };
     }
     const { name } = ACTIVITIES[span.activity];
     const cycles = span.end - span.begin;
-    return { title, rows: [[name, `${timeText(cycles)}, ${counted(cycles, "cycle")}`, name], ...opRows] };
+    return {
+      title,
+      rows: [[name, `${timeText(cycles)}, ${counted(cycles, "cycle")}`, name], ...opRows],
+    };
   }
 }
 
 function detailNote({ secondsOf }, lanes) {
   const binned = lanes.find((lane) => lane.binCount > 0);
   if (!binned) return null;
-  const exact = binned === lanes[0]
-    ? `the first ${secondsText(secondsOf(binned.exactUntil))} of replica 0`
-    : "replica 0";
+  const exact =
+    binned === lanes[0]
+      ? `the first ${secondsText(secondsOf(binned.exactUntil))} of replica 0`
+      : "replica 0";
   const bin = secondsText(secondsOf(binned.binCycles));
   return `To keep this file small, only ${exact} is exact; the rest is averaged over ${bin}.`;
 }
 
+// All the lanes, then groups of them that are few enough to read. Many lanes leave out spare IPUs.
+function laneGroups({ ipus, replicaIpus, figures: { replicas } }) {
+  const working = ipus.filter((ipu) => ipu.busyShare > 0);
+  const shown = ipus.length > LANES_IN_GROUP && working.length > 0 ? working : ipus;
+  const isByReplica =
+    replicas > 1 && replicaIpus.length > 1 && replicaIpus.length <= 2 * LANES_IN_GROUP;
+  const groups = groupBy(shown, ({ ipu, replica }) => {
+    const first = ipu - (ipu % LANES_IN_GROUP);
+    const last = Math.min(first + LANES_IN_GROUP, ipus.length) - 1;
+    return isByReplica ? `Replica ${replica}` : `IPUs ${first}–${last}`;
+  });
+  return [
+    [shown.length === ipus.length ? "All IPUs" : "All working IPUs", shown],
+    ...(groups.size > 1 ? groups : []),
+  ].map(([label, members]) => ({ label, ipus: members.map(({ ipu }) => ipu) }));
+}
+
 function timelineSection(step) {
   const timeline = new Timeline(step);
-  const { replicas } = step.figures;
-  const width = step.replicaIpus.length;
-  const show = (choice) => choice === 0
-    ? timeline.showIpus(0, step.ipus.length)
-    : timeline.showIpus((choice - 1) * width, width);
-  const choice = step.ipus.length > 64 && replicas > 1 ? 1 : 0;
+  const groups = laneGroups(step);
+  const show = (choice) => timeline.showIpus(groups[choice].ipus);
+  const choice = step.figures.replicas > 1 && groups[0].ipus.length > 2 * LANES_IN_GROUP ? 1 : 0;
   show(choice);
-  const choices = ["All replicas", ...range(replicas).map((replica) => `Replica ${replica}`)];
-  return section("Timeline",
+  return section(
+    "Timeline",
     "One step on the modelled hardware. Grey gaps are bubbles, where an IPU waits for others.",
-    el("div.card",
-      el("div.card-top", activityLegend(), toolbar(
-        replicas > 1 && chooser("Replica", choices, show, choice),
-        button("−", "Zoom out", () => timeline.zoom(1 / 2)),
-        button("+", "Zoom in", () => timeline.zoom(2)),
-        button("Whole step", "Zoom out all the way", () => timeline.zoom(0)))),
+    el(
+      "div.card",
+      el(
+        "div.card-top",
+        activityLegend(),
+        toolbar(
+          groups.length > 1 &&
+            chooser(
+              "Lanes",
+              groups.map(({ label }) => label),
+              show,
+              choice,
+            ),
+          button("−", "Zoom out", () => timeline.zoom(1 / 2)),
+          button("+", "Zoom in", () => timeline.zoom(2)),
+          button("Whole step", "Zoom out all the way", () => timeline.zoom(0)),
+        ),
+      ),
       timeline.element,
-      el("p.hint", "Double-click, pinch or Ctrl + scroll to zoom, and drag to pan. ",
-        detailNote(step, timeline.lanes))));
+      el(
+        "p.hint",
+        "Double-click, pinch or Ctrl + scroll to zoom, and drag to pan. ",
+        detailNote(step, timeline.lanes),
+      ),
+    ),
+  );
 }

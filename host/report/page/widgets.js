@@ -1,5 +1,5 @@
-// The page's building blocks. Text reaches the document only through `el` and `fill`, as text nodes,
-// so a name from a user's file can never be markup.
+// The page's building blocks. Text reaches the document only through `el` and `fill`, as text
+// nodes, so a name from a user's file can never be markup.
 "use strict";
 
 const ACTIVITIES = [
@@ -10,6 +10,7 @@ const ACTIVITIES = [
   { name: "host", meaning: "Transfers to or from the host that compute does not hide" },
   { name: "idle", meaning: "Waiting for other IPUs" },
 ];
+const ON_CHIP = 3; // the first so many
 const IDLE = ACTIVITIES.length - 1;
 
 // Children may be nested lists. Those that are null, false or empty are left out.
@@ -45,7 +46,11 @@ const button = (label, title, onclick) => el("button", { type: "button", title, 
 
 // `choose` gets the index of the label.
 function chooser(name, labels, choose, selectedIndex = 0) {
-  const select = el("select", { ariaLabel: name }, labels.map((label) => el("option", label)));
+  const select = el(
+    "select",
+    { ariaLabel: name },
+    labels.map((label) => el("option", label)),
+  );
   select.selectedIndex = selectedIndex;
   select.onchange = () => choose(select.selectedIndex);
   return select;
@@ -60,15 +65,22 @@ const dashes = (colour) => el("i.dashes", { style: `border-color: var(--${colour
 
 // Entries are [mark, label, explanation].
 const legend = (entries) =>
-  el("div.legend", entries.map(([mark, label, title = ""]) => el("span", { title }, mark, label)));
+  el(
+    "div.legend",
+    entries.map(([mark, label, title = ""]) => el("span", { title }, mark, label)),
+  );
 
 const activityLegend = () =>
   legend(ACTIVITIES.map(({ name, meaning }) => [swatch(name), name, meaning]));
 
 // Parts are [share, colour].
 const bar = (parts) =>
-  el("span.bar", parts.map(([share, colour]) =>
-    el("i", { style: `width: ${100 * clamp(share, 0, 1)}%; background: var(--${colour})` })));
+  el(
+    "span.bar",
+    parts.map(([share, colour]) =>
+      el("i", { style: `width: ${100 * clamp(share, 0, 1)}%; background: var(--${colour})` }),
+    ),
+  );
 
 const meter = (share, colour, text) => el("span.meter", el("span", text), bar([[share, colour]]));
 
@@ -79,8 +91,15 @@ function showTip(event, tip) {
   const tooltip = document.getElementById("tooltip");
   tooltip.hidden = !tip;
   if (!tip) return;
-  fill(tooltip, el("b", tip.title), tip.rows.filter(Boolean).map(([label, value, colour]) =>
-    el("div", el("span", colour && swatch(colour), label), el("span", value))));
+  fill(
+    tooltip,
+    el("b", tip.title),
+    tip.rows
+      .filter(Boolean)
+      .map(([label, value, colour]) =>
+        el("div", el("span", colour && swatch(colour), label), el("span", value)),
+      ),
+  );
   const GAP = 14;
   const place = (at, size, room) =>
     Math.max(0, at + GAP + size > room ? at - GAP - size : at + GAP);
@@ -100,8 +119,10 @@ const splitRows = (shares) =>
   ACTIVITIES.map(({ name }, i) => shares[i] > 1e-6 && [name, percentText(shares[i]), name]);
 
 const splitBar = (title, shares) =>
-  withTip(el("div.split", bar(shares.map((share, i) => [share, ACTIVITIES[i].name]))),
-    () => ({ title, rows: splitRows(shares) }));
+  withTip(el("div.split", bar(shares.map((share, i) => [share, ACTIVITIES[i].name]))), () => ({
+    title,
+    rows: splitRows(shares),
+  }));
 
 // ---- Headline figures ----
 
@@ -109,18 +130,27 @@ const figure = (label, value, detail) =>
   el("div.figure", el("dt", label), el("dd.value", value), el("dd.detail", detail));
 
 function headline({ title, facts, isGood, badge, sentences, figures }) {
-  return el("section.verdict", { id: "verdict" },
+  return el(
+    "section.verdict",
+    { id: "verdict" },
     el("h1", title),
     el("p.facts", facts.filter(Boolean).join("  ·  ")),
-    el(`div.banner.${isGood ? "good" : "bad"}`, el("strong.badge", badge),
-      el("div", sentences.filter(Boolean).map((sentence) => el("p", sentence)))),
-    el("dl.figures", figures));
+    el(
+      `div.banner.${isGood ? "good" : "bad"}`,
+      el("strong.badge", badge),
+      el(
+        "div",
+        sentences.filter(Boolean).map((sentence) => el("p", sentence)),
+      ),
+    ),
+    el("dl.figures", figures),
+  );
 }
 
 // ---- Tables ----
 
-// A column is { title, value(row), show(value, row), hint, isText, isWide }. It sorts by its value,
-// and only the first rows are in the document, so a table may have any number.
+// A column is { title, value(row), show(value, row), hint, isText, isWide, hasBar }. It sorts by
+// its value, and only the first rows are in the document, so a table may have any number.
 class Table {
   constructor(columns, rows, { sortBy = null, pageSize = 16 } = {}) {
     this.columns = columns.filter(Boolean);
@@ -128,17 +158,27 @@ class Table {
     this.isDescending = true;
     this.pageSize = pageSize;
     this.headings = this.columns.map((column) =>
-      el(`th${Table.classOf(column)}`,
-        button(column.title, column.hint ?? "", () => this.sortBy(column))));
+      el(
+        `th${Table.classOf(column)}`,
+        button(column.title, column.hint ?? "", () => this.sortBy(column)),
+      ),
+    );
     this.body = el("tbody");
     this.foot = el("div.more");
-    this.element = el("div",
-      el("div.scroller", el("table", el("thead", el("tr", this.headings)), this.body)), this.foot);
+    this.element = el(
+      "div",
+      el("div.scroller", el("table", el("thead", el("tr", this.headings)), this.body)),
+      this.foot,
+    );
     this.setRows(rows);
   }
 
   static classOf(column) {
-    return (column.isText ? "" : ".number") + (column.isWide ? ".wide" : "");
+    return (
+      (column.isText ? "" : ".number") +
+      (column.isWide ? ".wide" : "") +
+      (column.hasBar ? ".barred" : "")
+    );
   }
 
   setRows(rows) {
@@ -164,13 +204,27 @@ class Table {
     const cell = (column, row) => {
       const value = column.value(row);
       const show = column.show ?? (column.isText ? String : countText);
-      return el(`td${Table.classOf(column)}`, value == null ? el("span.none", "–") : show(value, row));
+      return el(
+        `td${Table.classOf(column)}`,
+        value == null ? el("span.none", "–") : show(value, row),
+      );
     };
-    fill(this.body, this.rows.slice(0, count).map((row) =>
-      el("tr", this.columns.map((column) => cell(column, row)))));
-    fill(this.foot, this.rows.length === 0 && "Nothing to list", count < this.rows.length && [
-      `${countText(count)} of ${countText(this.rows.length)} rows`,
-      button("Show more", "", () => this.show(count * 4)),
-    ]);
+    fill(
+      this.body,
+      this.rows.slice(0, count).map((row) =>
+        el(
+          "tr",
+          this.columns.map((column) => cell(column, row)),
+        ),
+      ),
+    );
+    fill(
+      this.foot,
+      this.rows.length === 0 && "Nothing to list",
+      count < this.rows.length && [
+        `${countText(count)} of ${countText(this.rows.length)} rows`,
+        button("Show more", "", () => this.show(count * 4)),
+      ],
+    );
   }
 }
