@@ -16,7 +16,9 @@ enum {
     LENGTH_BYTES = 5,
     /* Real models unpack to about 15 times their skeleton. */
     BUDGET_PER_BYTE = 48,
-    BUDGET_BASE_BYTES = 1 << 20
+    BUDGET_BASE_BYTES = 1 << 20,
+    /* About what protobuf-c takes for a field, beside its contents. */
+    FIELD_BYTES = 48
 };
 
 static ipu_bytes take(ipu_bytes *bytes, size_t count) {
@@ -78,6 +80,7 @@ typedef struct scanner {
     ipu_arena *arena;
     const uint8_t *start;
     IPU_VEC(uint8_t) skeleton;
+    int64_t unpacked_bytes; /* a forecast: finding out by allocating a gigabyte takes seconds */
     ipu_error *error;
 } scanner;
 
@@ -126,6 +129,7 @@ static ipu_status scan_message(scanner *s, const ProtobufCMessageDescriptor *des
         return ipu_fail(s->error, IPU_INVALID, "its subgraphs nest more than %d deep",
                         IPU_MAX_NESTING);
     }
+    s->unpacked_bytes += (int64_t)descriptor->sizeof_message;
     bool is_tensor = descriptor == &onnx__tensor__descriptor;
     for (ipu_bytes rest = bytes; rest.size > 0;) {
         const uint8_t *begin = rest.data;
@@ -154,6 +158,7 @@ static ipu_status scan_message(scanner *s, const ProtobufCMessageDescriptor *des
                             "even without its weights it passes the limit of %s",
                             ipu_bytes_label(IPU_MAX_MESSAGE_BYTES).text);
         }
+        s->unpacked_bytes += FIELD_BYTES;
         if (is_nested) {
             IPU_TRY(scan_nested(s, known, field.payload, depth));
         } else {
@@ -179,8 +184,10 @@ ipu_status ipu_wire_unpack(ipu_arena *arena, const ProtobufCMessageDescriptor *d
     int64_t budget_bytes =
         ipu_min(BUDGET_BASE_BYTES + BUDGET_PER_BYTE * skeleton_bytes, IPU_MAX_UNPACKED_BYTES);
     ipu_status status =
-        ipu_unpack(arena, descriptor, (ipu_bytes){s.skeleton.items, s.skeleton.count}, budget_bytes,
-                   out_message, error);
+        s.unpacked_bytes > budget_bytes
+            ? ipu_fail_over_budget(budget_bytes, error)
+            : ipu_unpack(arena, descriptor, (ipu_bytes){s.skeleton.items, s.skeleton.count},
+                         budget_bytes, out_message, error);
     ipu_arena_release(s.arena);
     if (status != IPU_OK) {
         ipu_error_prefix(error, "it is damaged or not ONNX");

@@ -65,17 +65,22 @@ static bool write_file(const char *path, const char *mode, const char *const *co
     return fclose(file) == 0 && is_sound;
 }
 
+/* The path has passed check_writable, so this is the disk's fault and not the user's. */
+static ipu_status fail_to_write(const char *path, ipu_error *error) {
+    set_refusal(error, "cannot write %s: %m", path);
+    return error->status = IPU_FAULT;
+}
+
 ipu_status save_csv(cli_scope *scope, const char *path, const char *const *columns,
                     const json_t *rows, ipu_error *error) {
     if (!is_replaceable(path)) {
-        return write_file(path, "w", columns, rows) ? IPU_OK
-                                                    : refuse(error, "cannot write %s: %m", path);
+        return write_file(path, "w", columns, rows) ? IPU_OK : fail_to_write(path, error);
     }
     const char *draft = scope_printf(scope, "%s.%d.part", path, (int)getpid());
     if (write_file(draft, "wx", columns, rows) && rename(draft, path) == 0) {
         return IPU_OK;
     }
-    set_refusal(error, "cannot write %s: %m", path);
+    ipu_status status = fail_to_write(path, error);
     unlink(draft);
-    return IPU_INVALID;
+    return status;
 }

@@ -10,4 +10,7 @@
 ipu_status ipu_unpack(ipu_arena *arena, const ProtobufCMessageDescriptor *descriptor,
                       ipu_bytes bytes, int64_t budget_bytes, void **out_message, ipu_error *error);
 
+/* The same failure, for a caller who can tell beforehand. */
+ipu_status ipu_fail_over_budget(int64_t budget_bytes, ipu_error *error);
+
 #endif

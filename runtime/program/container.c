@@ -130,8 +130,9 @@ ipu_status ipu_container_finish(ipu_container_writer *writer, ipu_arena *scratch
     head.frame_checksum = checksum_of(frame, head.frame_bytes);
     head.header_checksum = checksum_of(&head, offsetof(header, header_checksum));
     fwrite(frame, 1, head.frame_bytes, stream);
-    if (fseek(stream, 0, SEEK_SET) != 0) {
-        return ipu_fail(error, IPU_FAULT, "cannot write the executable: %m");
+    /* A failure to write is left for the stream's owner, who knows the file's name. */
+    if (fseek(stream, 0, SEEK_SET) != 0 && !ferror(stream)) {
+        return ipu_fail(error, IPU_INVALID, "an executable must be saved to a file, not a pipe");
     }
     fwrite(&head, sizeof head, 1, stream);
     writer->file_bytes = sizeof head + head.value_bytes + head.frame_bytes;

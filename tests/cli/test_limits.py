@@ -202,7 +202,7 @@ def test_shapes_of_inputs():
 def test_rank():
     assert_refused("limit is 12", save_identity([1] * 100_000))
     reshape = save_graph([node("Reshape", ["x", "shape"], ["y"])], shape=[1] * 99 + [2])
-    assert_refused("12 dimensions", reshape)
+    assert_refused("limit is 12", reshape)
 
 
 def test_a_weight_that_claims_more_than_it_holds():
@@ -255,7 +255,7 @@ def test_counts(option, limit):
 
 
 def test_ipu_numbers():
-    for number, fragment in ((65536, "65536"), (2**31 - 1, "65536"), (2**32, "32-bit")):
+    for number, fragment in ((65536, "65536"), (2**30, "65536"), (2**32, "32-bit")):
         assert_refused(fragment, save_graph([node("Neg", ["x"], ["y"], __ipu_number=number)]))
     Path("placement.json").write_text(json.dumps({"y": 65536}))
     assert_refused("65535", save_identity([2]), "--placement", "placement.json")

@@ -68,7 +68,8 @@ IPU_INLINE void multiply_strip(const ipu_panel_product *product, int64_t row, ui
         b += b_stride;
     } while (++k < 0);
     int last_lanes = (int)product->columns - (vectors - 1) * IPU_LANES;
-    ipu_sink_write(&product->sink, sums, rows, vectors, row, 0, last_lanes);
+    ipu_sink_write(&product->sink, IPU_INLINE_FLOAT32 | IPU_INLINE_FLOAT16, sums, rows, vectors,
+                   row, 0, last_lanes);
 }
 
 #define UP_TO_6_ROWS(X, vectors)                                                                   \
@@ -127,7 +128,7 @@ IPU_INLINE void multiply_columns_across(const ipu_panel_product *product, int64_
                           PANEL_VECTORS);
     }
     ipu_sink sink = ipu_sink_into(product->sink.out.data, stride);
-    ipu_sink_write(&sink, sums, columns, PANEL_VECTORS, column, row, IPU_LANES);
+    ipu_sink_write(&sink, IPU_INLINE_FLOAT32, sums, columns, PANEL_VECTORS, column, row, IPU_LANES);
 }
 
 static void multiply_across(const ipu_panel_product *product) {

@@ -100,27 +100,41 @@ IPU_INLINE void ipu_sink_write_as(const ipu_sink *sink, ipu_dtype dtype, ipu_vf 
     }
 }
 
-/* Where rounding or storing takes many instructions, all shapes share this one copy of them. */
+/* Where rounding or storing takes many instructions, or is seldom needed, all shapes share this one
+ * copy of them. */
 static __attribute__((noinline)) void ipu_sink_write_each(const ipu_sink *sink, ipu_vf *sums,
                                                           int rows, int vectors, int64_t row,
                                                           int64_t column, int last_lanes) {
     for (int r = 0; r < rows; r++) {
         for (int v = 0; v < vectors; v++) {
             ipu_vf sum = sums[r * vectors + v];
-            ipu_sink_write_as(sink, sink->dtype == IPU_FLOAT16 ? IPU_FLOAT16 : IPU_BFLOAT16, &sum,
-                              1, 1, row + r, column + v * IPU_LANES,
-                              v == vectors - 1 ? last_lanes : IPU_LANES);
+            int64_t first = column + v * IPU_LANES;
+            int lanes = v == vectors - 1 ? last_lanes : IPU_LANES;
+            if (sink->dtype == IPU_FLOAT32) {
+                ipu_sink_write_as(sink, IPU_FLOAT32, &sum, 1, 1, row + r, first, lanes);
+            } else {
+                ipu_sink_write_as(sink, sink->dtype == IPU_FLOAT16 ? IPU_FLOAT16 : IPU_BFLOAT16,
+                                  &sum, 1, 1, row + r, first, lanes);
+            }
         }
     }
 }
 
+/* The sinks for which a kernel has code of its own. Each adds as much again to the time that the
+ * kernel takes to compile. */
+enum {
+    IPU_INLINE_FLOAT32 = 1,
+    IPU_INLINE_FLOAT16 = 2
+};
+
 /* `sums` is `rows` by `vectors`, and belongs at `row` and `column` of the sink's blocks. Each row's
  * last vector has `last_lanes` lanes. */
-IPU_INLINE void ipu_sink_write(const ipu_sink *sink, ipu_vf *sums, int rows, int vectors,
-                               int64_t row, int64_t column, int last_lanes) {
-    if (sink->dtype == IPU_FLOAT32) {
+IPU_INLINE void ipu_sink_write(const ipu_sink *sink, int inlined, ipu_vf *sums, int rows,
+                               int vectors, int64_t row, int64_t column, int last_lanes) {
+    if (inlined & IPU_INLINE_FLOAT32 && sink->dtype == IPU_FLOAT32) {
         ipu_sink_write_as(sink, IPU_FLOAT32, sums, rows, vectors, row, column, last_lanes);
-    } else if (IPU_LANES > 4 && sink->dtype == IPU_FLOAT16 && last_lanes == IPU_LANES) {
+    } else if (inlined & IPU_INLINE_FLOAT16 && IPU_LANES > 4 && sink->dtype == IPU_FLOAT16 &&
+               last_lanes == IPU_LANES) {
         ipu_sink_write_as(sink, IPU_FLOAT16, sums, rows, vectors, row, column, IPU_LANES);
     } else {
         /* A copy, since `sums` would leave the registers if its address were taken. */

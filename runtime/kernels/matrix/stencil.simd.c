@@ -27,6 +27,15 @@ static ipu_vf load_scattered(const ipu_stencil *stencil, int64_t index, int lane
     return ipu_vf_load_as(stencil->dtype, halves, 0);
 }
 
+/* Sums are kept in float32 for a division or an epilogue that follows. */
+IPU_INLINE int usual_sinks(ipu_stencil_kind kind, ipu_dtype dtype) {
+    if (dtype != IPU_FLOAT16) {
+        return dtype == IPU_FLOAT32 ? IPU_INLINE_FLOAT32 : 0;
+    }
+    return (kind == IPU_STENCIL_MAX ? 0 : IPU_INLINE_FLOAT32) |
+           (kind == IPU_STENCIL_SUM ? 0 : IPU_INLINE_FLOAT16);
+}
+
 /* `rows` by `vectors` of results, each vector of `lanes` columns. */
 IPU_INLINE void reduce_patch(const ipu_stencil *stencil, ipu_stencil_kind kind, ipu_dtype dtype,
                              int64_t row, int rows, int64_t column, int vectors, int lanes) {
@@ -56,7 +65,8 @@ IPU_INLINE void reduce_patch(const ipu_stencil *stencil, ipu_stencil_kind kind, 
             }
         }
     }
-    ipu_sink_write(&stencil->sink, results, rows, vectors, row, column, lanes);
+    ipu_sink_write(&stencil->sink, usual_sinks(kind, dtype), results, rows, vectors, row, column,
+                   lanes);
 }
 
 IPU_INLINE void reduce_rows(const ipu_stencil *stencil, ipu_stencil_kind kind, ipu_dtype dtype,
@@ -117,7 +127,8 @@ IPU_INLINE void slide_patch(const ipu_stencil *stencil, ipu_dtype dtype, int str
             }
         }
     }
-    ipu_sink_write(&stencil->sink, sums, IPU_SLIDE_ROWS, 1, row, column, lanes);
+    ipu_sink_write(&stencil->sink, usual_sinks(IPU_STENCIL_WEIGHTED_SUM, dtype), sums,
+                   IPU_SLIDE_ROWS, 1, row, column, lanes);
 }
 
 /* The last patch may overlap the one before, whose results it then writes again. */
