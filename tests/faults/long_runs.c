@@ -14,7 +14,8 @@ enum {
     WIDTH = 16,
     STEPS = 100000,
     SESSIONS = 1000,
-    WARM_UP_SHARE = 10
+    WARM_UP_SHARE = 10,
+    MOST_ROUNDS = 4
 };
 
 /* malloc counts the blocks in its per-thread caches as used, and its smallest block is 32 bytes:
@@ -84,26 +85,35 @@ static void take_stock(holdings out[1 + IPUS]) {
     out[0] = own_holdings();
 }
 
-static void assert_flat(void (*work)(void *), void *context, int count) {
+static bool stays_flat(void (*work)(void *), void *context, int count) {
     holdings before[1 + IPUS];
     holdings after[1 + IPUS];
-    for (int i = 0; i < count / WARM_UP_SHARE; i++) {
-        work(context);
-    }
     take_stock(before); /* the first reading warms up the gauge itself */
     take_stock(before);
     for (int i = 0; i < count; i++) {
         work(context);
     }
     take_stock(after);
+    bool is_flat = true;
     for (int rank = 0; rank <= ipu_launched_ipu_count(); rank++) {
         long long heap = after[rank].heap_bytes - before[rank].heap_bytes;
         long long resident = after[rank].resident_bytes - before[rank].resident_bytes;
         print_message("rank %d: heap %+lld bytes, resident %+lld bytes\n", rank, heap, resident);
         assert_true(before[rank].heap_bytes > 0 && before[rank].resident_bytes > 0);
-        assert_true(heap < HEAP_SLACK_BYTES);
-        assert_true(resident < RESIDENT_SLACK_BYTES);
         assert_int_equal(after[rank].descriptors, before[rank].descriptors);
+        is_flat = is_flat && heap < HEAP_SLACK_BYTES && resident < RESIDENT_SLACK_BYTES;
+    }
+    return is_flat;
+}
+
+/* The pools of malloc and of MPI grow when threads happen to overlap more than they ever have, which
+ * no warm-up can force. That ends, whereas a leak shows in every round. */
+static void assert_flat(void (*work)(void *), void *context, int count) {
+    for (int i = 0; i < count / WARM_UP_SHARE; i++) {
+        work(context);
+    }
+    for (int round = 1; !stays_flat(work, context, count); round++) {
+        assert_true(round < MOST_ROUNDS);
     }
 }
 

@@ -247,7 +247,7 @@ DAMAGED: dict[str, Callable[[], onnx.ModelProto | bytes]] = {
     "more than 2000000 nodes": doubling_functions,
     "not the 3 int64": lambda: with_weight(dims=[3], int64_data=[1, 2]),
     "not the 1000000000000 int64": lambda: with_weight(dims=[10**12], raw_data=bytes(8)),
-    "negative or too large": lambda: with_weight(dims=[2**62, 4]),
+    "negative or past the limit": lambda: with_weight(dims=[2**62, 4]),
 }
 
 

@@ -27,7 +27,7 @@ INVALID = [
     (Case("Slice", 13, X, [0], [1], [0], [0]), "step"),
     (Case("Split", 13, X, [1, 2], axis=1, outputs=2), "add up"),
     (Case("Split", 13, X, axis=1, outputs=3), "equal parts"),
-    (Case("Pad", 13, X, [0, 0, HUGE, 0, 0, HUGE]), "too large"),
+    (Case("Pad", 13, X, [0, 0, HUGE, 0, 0, HUGE]), "past the limit"),
     (Case("Pad", 13, X, [0, 0, -4, 0, 0, -4]), "remove more"),
     (Case("Range", 11, 0, 5, 0), "delta"),
     (Case("DepthToSpace", 13, IMAGE, blocksize=3), "divided"),

@@ -38,7 +38,7 @@ static void remembers_the_first_error(void **state) {
     OP("IpuCopy", NULL, x);
     assert_rejected(IPU_UNSUPPORTED, "IpuCopy");
     input("huge", IPU_SHAPE(INT64_MAX, 2));
-    assert_rejected(IPU_INVALID, "too large");
+    assert_rejected(IPU_INVALID, "past the limit");
     ipu_builder_constant(builder, NULL, IPU_INT32, IPU_SHAPE(2), NULL);
     assert_rejected(IPU_INVALID, "NULL");
     ipu_builder_attribute_float(builder, OP("Neg", NULL, x), "__ipu_number", 1);
