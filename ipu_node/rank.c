@@ -51,6 +51,17 @@ static void start_mpi(void) {
     has_started_mpi = true;
 }
 
+/* Open MPI's own switch for what `mpi_yield_when_idle` sets. Other libraries lack it. */
+extern bool opal_progress_set_yield_when_idle(bool yields) __attribute__((weak));
+
+/* Once the ranks have met they do their own waiting, and on a busy machine a yield inside MPI would
+ * cost each message a time slice. */
+static void let_mpi_yield(bool yields) {
+    if (has_started_mpi && opal_progress_set_yield_when_idle) {
+        opal_progress_set_yield_when_idle(yields);
+    }
+}
+
 static void end_mpi(void) {
     if (has_started_mpi) {
         has_started_mpi = false;
@@ -77,6 +88,7 @@ ipu_status ipu_rank_join(MPI_Comm communicator, ipu_mpi **out_mpi, ipu_error *er
     MPI_Comm_rank(communicator, &rank);
     ipu_status status = ipu_mpi_open(communicator, ipu_build_name, out_mpi, error);
     if (status == IPU_OK) {
+        let_mpi_yield(false);
         ipu_signals_watch(*out_mpi);
     } else {
         end_mpi();
@@ -86,6 +98,7 @@ ipu_status ipu_rank_join(MPI_Comm communicator, ipu_mpi **out_mpi, ipu_error *er
 
 ipu_status ipu_rank_leave(ipu_mpi *mpi, ipu_error *error) {
     ipu_signals_unwatch();
+    let_mpi_yield(true);
     IPU_TRY(ipu_mpi_close(mpi, error));
     end_mpi();
     return IPU_OK;

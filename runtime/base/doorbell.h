@@ -1,7 +1,7 @@
 /* A doorbell lets one thread sleep until another, perhaps of another process, has work for it. A
  * ring is remembered until the next wait; several count as one. */
-#ifndef IPU_RUNTIME_TRANSPORT_DOORBELL_H
-#define IPU_RUNTIME_TRANSPORT_DOORBELL_H
+#ifndef IPU_RUNTIME_BASE_DOORBELL_H
+#define IPU_RUNTIME_BASE_DOORBELL_H
 
 #include <semaphore.h>
 #include <stdatomic.h>
@@ -21,7 +21,7 @@ void ipu_doorbell_destroy(ipu_doorbell *bell);
 /* Safe in a signal handler. */
 void ipu_doorbell_ring(ipu_doorbell *bell);
 
-/* Whether it rang within `seconds`. With none, this yields the processor instead of sleeping. */
+/* Whether it rang within `seconds`. With none, this only lets other threads have a turn. */
 bool ipu_doorbell_wait(ipu_doorbell *bell, double seconds);
 
 #endif
