@@ -7,7 +7,7 @@ enum {
     MOST_ITEMS_SHOWN = 16
 };
 
-const char *ipu_op_domain(const ipu_op_def *def) {
+static const char *domain_of(const ipu_op_def *def) {
     return ipu_op_is_onnx(def) ? "ai.onnx" : def->domain;
 }
 
@@ -37,7 +37,7 @@ ipu_node_info ipu_node_describe(ipu_arena *arena, const ipu_node *node) {
     return (ipu_node_info){
         .name = ipu_node_label(node),
         .op = op_name(arena, node),
-        .domain = ipu_op_domain(node->def),
+        .domain = domain_of(node->def),
         .ipu = node->ipu,
         .stage = node->stage,
         .inputs = ipu_tensor_names(arena, &node->inputs),

@@ -4,9 +4,6 @@
 
 #include "compiler/ops/op.h"
 
-/* "ai.onnx" or "ai.graphcore". */
-const char *ipu_op_domain(const ipu_op_def *def);
-
 /* PopART's name of the in-place variant that overwrites or views `input`: "AddRhsInplace". */
 ipu_label ipu_inplace_variant(const ipu_op_def *def, int input);
 

@@ -38,7 +38,7 @@ ipu_status ipu_walk_run(ipu_arena *arena, const ipu_model *model,
     return l->status;
 }
 
-void ipu_walk_bind(ipu_lowering *l, const ipu_tensor *tensor, ipu_value value) {
+static void bind_tensor(ipu_lowering *l, const ipu_tensor *tensor, ipu_value value) {
     ipu_map_store(l->arena, &l->walk->values, &tensor, sizeof tensor,
                   ipu_arena_copy(l->arena, &value, 1, sizeof value));
 }
@@ -84,7 +84,7 @@ ipu_value ipu_walk_declare(ipu_lowering *l, ipu_tensor *tensor) {
     ipu_variable_of(l, value)->name = tensor->name;
     ipu_facts_of(l, value)->source = tensor;
     ipu_facts_of(l, value)->is_mutable = ipu_is_updated(l, tensor);
-    ipu_walk_bind(l, tensor, value);
+    bind_tensor(l, tensor, value);
     return value;
 }
 
@@ -124,7 +124,7 @@ static void bind_outputs(ipu_lowering *l, const ipu_op *op, size_t first_variabl
             ipu_facts_of(l, value)->may_overwrite |=
                 node->is_inplace && node->def->inplace >= IPU_INPLACE_WRITER;
         }
-        ipu_walk_bind(l, tensor, value);
+        bind_tensor(l, tensor, value);
     }
 }
 
@@ -169,10 +169,10 @@ const ipu_value *ipu_walk_subgraph(ipu_lowering *l, const ipu_op *op, const ipu_
         const ipu_tensor *inner = graph->inputs.items[i];
         ipu_require_value(l, inputs[i]);
         bool needs_own = ipu_is_updated(l, inner) && !ipu_passes_by_reference(op->node, i);
-        ipu_walk_bind(l, inner, needs_own ? ipu_mutable(l, inputs[i]) : inputs[i]);
+        bind_tensor(l, inner, needs_own ? ipu_mutable(l, inputs[i]) : inputs[i]);
     }
     IPU_FOR_EACH (capture, &graph->captures) {
-        ipu_walk_bind(l, capture->inner, op->inputs[op->input_count + capture->index]);
+        bind_tensor(l, capture->inner, op->inputs[op->input_count + capture->index]);
     }
     IPU_FOR_EACH (node, &graph->nodes) {
         ipu_walk_node(l, *node);

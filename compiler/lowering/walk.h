@@ -27,7 +27,6 @@ ipu_status ipu_walk_run(ipu_arena *arena, const ipu_model *model,
                         void (*work)(ipu_lowering *l, void *context), void *context,
                         ipu_tensor **out_needed, ipu_error *error);
 
-void ipu_walk_bind(ipu_lowering *l, const ipu_tensor *tensor, ipu_value value);
 bool ipu_walk_is_bound(const ipu_lowering *l, const ipu_tensor *tensor);
 
 /* What the tensor is bound to, or else the constant that it holds. */

@@ -57,7 +57,6 @@ typedef struct ipu_op_def {
 
 /* `domain` is "" for ONNX's own. NULL if there is no such operator. */
 const ipu_op_def *ipu_op_find(const char *domain, const char *name);
-const ipu_op_def *ipu_op_at(size_t index); /* in a fixed order, then NULL */
 
 /* Checks a node's inputs, outputs and attributes against its operator. */
 ipu_op ipu_op_begin(ipu_lowering *l, const ipu_node *node, const ipu_value *inputs);

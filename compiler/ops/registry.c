@@ -86,11 +86,6 @@ const ipu_op_def *ipu_op_find(const char *domain, const char *name) {
     return found ? *found : NULL;
 }
 
-const ipu_op_def *ipu_op_at(size_t index) {
-    pthread_once(&registry_once, fill_registry);
-    return index < CAPACITY ? registry.all[index] : NULL;
-}
-
 static const ipu_op_def *listed_at(size_t index) {
     pthread_once(&registry_once, fill_registry);
     return index < CAPACITY ? registry.listed[index] : NULL;

@@ -141,10 +141,3 @@ void ipu_file_abandon(ipu_file_writer *writer) {
     free(writer->path);
     *writer = (ipu_file_writer){0};
 }
-
-ipu_status ipu_file_write(const char *path, const void *data, size_t size, ipu_error *error) {
-    ipu_file_writer writer;
-    IPU_TRY(ipu_file_begin(&writer, path, error));
-    fwrite(data, 1, size, writer.stream);
-    return ipu_file_commit(&writer, error);
-}

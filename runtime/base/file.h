@@ -34,6 +34,4 @@ ipu_status ipu_file_begin(ipu_file_writer *writer, const char *path, ipu_error *
 ipu_status ipu_file_commit(ipu_file_writer *writer, ipu_error *error);
 void ipu_file_abandon(ipu_file_writer *writer);
 
-ipu_status ipu_file_write(const char *path, const void *data, size_t size, ipu_error *error);
-
 #endif

@@ -117,7 +117,7 @@ float ipu_float_from_bfloat(uint16_t bits) {
     return (element){.word = (uint32_t)bits << 16}.single;
 }
 
-uint16_t ipu_bfloat_from_float(float value) {
+static uint16_t bfloat_from_float(float value) {
     uint32_t word = (element){.single = value}.word;
     if (isnan(value)) {
         return (uint16_t)(word >> 16) | 0x40U;
@@ -188,7 +188,7 @@ void ipu_element_set_double(ipu_dtype dtype, void *data, int64_t index, double v
     if (dtype == IPU_FLOAT16) {
         result.half = ipu_half_from_float(float_rounded_to_odd(value));
     } else if (dtype == IPU_BFLOAT16) {
-        result.half = ipu_bfloat_from_float(float_rounded_to_odd(value));
+        result.half = bfloat_from_float(float_rounded_to_odd(value));
     } else if (dtype == IPU_FLOAT32) {
         result.single = (float)value;
     } else if (dtype == IPU_FLOAT64) {

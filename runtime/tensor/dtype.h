@@ -17,7 +17,6 @@ ipu_dtype ipu_dtype_accumulator(ipu_dtype dtype);
 float ipu_float_from_half(uint16_t bits);
 uint16_t ipu_half_from_float(float value);
 float ipu_float_from_bfloat(uint16_t bits);
-uint16_t ipu_bfloat_from_float(float value);
 
 /* Element `index` of an array, which need not be aligned. A float becomes an integer by dropping
  * its fraction, stopping at the ends of int64, and NaN becomes 0; integers narrow by wrapping. */

@@ -73,6 +73,7 @@ static void a_clone_keeps_what_is_unmapped(void **state) {
     for (ipu_clone_method method = 0; method <= IPU_CLONE_GATHER_TILES_AND_PRESERVE_ALIASES;
          method++) {
         ipu_tile_tensor *part = ipu_tile_slice(ipu_tile_clone(x, "y", method), 0, 2, 4);
+        assert_int_equal(ipu_tile_dtype(part), IPU_FLOAT32);
         assert_ranges(ipu_tile_get_mapping(rig.graph, part).items[5], {0, 2});
     }
     ipu_tile_get_mapping(rig.graph, ipu_tile_clone(x, "y", IPU_CLONE_NEW_ORDER));

@@ -6,6 +6,7 @@
 #include "compiler/tile/authoring/compile.h"
 #include "runtime/program/check.h"
 #include "tests/support/test.h"
+#include "tests/support/write_file.h"
 
 static const float weights[6] = {1, -2, 3, -4, 5, -6};
 
@@ -115,7 +116,7 @@ static void a_rank_gets_its_image_without_weights(void **state) {
 static char path[] = "/tmp/ipuemu-test-XXXXXX";
 
 static ipu_status load_bytes(const uint8_t *data, size_t size) {
-    assert_ok(ipu_file_write(path, data, size, &test_error));
+    assert_ok(write_file(path, data, size, &test_error));
     ipu_executable *loaded;
     ipu_status status = ipu_executable_load(path, &loaded, &test_error);
     ipu_executable_destroy(loaded);

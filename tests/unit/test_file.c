@@ -7,11 +7,12 @@
 
 #include "runtime/base/file.h"
 #include "tests/support/test.h"
+#include "tests/support/write_file.h"
 
 static int enter_new_folder(void **state) {
     char name[] = "/tmp/ipuemu-file-XXXXXX";
     *state = mkdtemp(name) && chdir(name) == 0 ? getcwd(NULL, 0) : NULL;
-    return !*state || ipu_file_write("file", "old", 3, NULL) != IPU_OK;
+    return !*state || write_file("file", "old", 3, NULL) != IPU_OK;
 }
 
 /* Fails if a temporary file is left. */
@@ -55,7 +56,7 @@ static void a_killed_writer_leaves_no_trace(void **state) {
 static void a_link_stays_a_link(void **state) {
     (void)state;
     assert_int_equal(symlink("file", "other"), 0);
-    assert_ok(ipu_file_write("other", "new", 3, &test_error));
+    assert_ok(write_file("other", "new", 3, &test_error));
     assert_holds(open("file", O_RDONLY | O_CLOEXEC), "new");
 }
 
@@ -63,15 +64,15 @@ static void a_pipe_is_written_and_not_replaced(void **state) {
     (void)state;
     assert_int_equal(mkfifo("other", 0600), 0);
     int reader = open("other", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    assert_ok(ipu_file_write("other", "new", 3, &test_error));
+    assert_ok(write_file("other", "new", 3, &test_error));
     assert_holds(reader, "new");
 }
 
 static void a_bad_path_is_the_callers_mistake(void **state) {
     (void)state;
-    assert_fails(ipu_file_write("missing/file", "", 0, &test_error), IPU_INVALID,
+    assert_fails(write_file("missing/file", "", 0, &test_error), IPU_INVALID,
                  "cannot write missing/file: No such file");
-    assert_fails(ipu_file_write(".", "", 0, &test_error), IPU_INVALID, "Is a directory");
+    assert_fails(write_file(".", "", 0, &test_error), IPU_INVALID, "Is a directory");
 }
 
 #define IN_NEW_FOLDER(test) cmocka_unit_test_setup_teardown(test, enter_new_folder, remove_folder)

@@ -52,6 +52,17 @@ static void remembers_the_first_error(void **state) {
     assert_fails(ipu_builder_status(NULL, &test_error), IPU_FAULT, "memory");
 }
 
+static void tells_its_current_ipu_and_stage(void **state) {
+    (void)state;
+    start_again(ipu_builder_create());
+    assert_int_equal(ipu_builder_ipu(builder), IPU_NONE);
+    assert_int_equal(ipu_builder_stage(builder), IPU_NONE);
+    ipu_builder_set_ipu(builder, 2);
+    ipu_builder_set_stage(builder, 3);
+    assert_int_equal(ipu_builder_ipu(builder), 2);
+    assert_int_equal(ipu_builder_stage(builder), 3);
+}
+
 static void chooses_the_domain_by_the_opset(void **state) {
     (void)state;
     for (int opset = 19; opset <= 20; opset++) {
@@ -191,6 +202,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         GRAPH_TEST(makes_names_unique),
         GRAPH_TEST(remembers_the_first_error),
+        GRAPH_TEST(tells_its_current_ipu_and_stage),
         GRAPH_TEST(chooses_the_domain_by_the_opset),
         GRAPH_TEST(infers_again_when_an_attribute_changes),
         GRAPH_TEST(copies_what_a_subgraph_captures),

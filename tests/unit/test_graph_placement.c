@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "tests/support/write_file.h"
 #include "tests/unit/graph_fixture.h"
 
 static ipu_status make_executable(void) {
@@ -123,7 +124,7 @@ static void refuses_a_broken_pipeline(void **state) {
 }
 
 static ipu_status compile_with_file(const char *path, const char *text) {
-    assert_ok(ipu_file_write(path, text, strlen(text), &test_error));
+    assert_ok(write_file(path, text, strlen(text), &test_error));
     return COMPILE(3, .placement_file = path);
 }
 
