@@ -166,6 +166,7 @@ class MemoryChart extends Chart {
     const limit = `Tile limit ${bytesText(this.limitBytes)}`;
     if (showsLimit) {
       const end = this.right - this.pen.measureText(limit).width - 6;
+      this.rule(yOf(this.limitBytes), "card"); // so that the dashes show over dark bars
       this.rule(yOf(this.limitBytes), "limit", { isDashed: true });
       this.line(
         [
