@@ -1,5 +1,6 @@
 #include "ipu_node/signals.h"
 
+#include <poll.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -10,6 +11,7 @@
 enum {
     /* For the host to take the news and end the job. After that the rank dies in the usual way. */
     GRACE_SECONDS = 3,
+    LINGER_MILLISECONDS = 700, /* within the second that mpirun allows after SIGTERM */
     SPARE_STACK_BYTES = 64 << 10
 };
 
@@ -135,6 +137,9 @@ static void on_interruption(int number) {
                 return;
             }
             explain_end(casualty, interruption->name);
+        } else if (!is_host) {
+            /* As soon as one rank has ended mpirun kills the rest, the speaker among them. */
+            poll(NULL, 0, LINGER_MILLISECONDS);
         }
     }
     sigaction(number, &interruption->earlier, NULL);

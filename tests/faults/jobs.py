@@ -105,5 +105,5 @@ class Job:
         actual = self.end(seconds)
         messages = re.findall(r"(?:ipuemu|ipuemu-node|client): .*", self.stderr)
         assert len(messages) == 1, self.stderr
-        assert fragment in messages[0]
+        assert fragment in messages[0], self.stderr
         assert actual != 0 if code is None else actual == code, self.stderr
