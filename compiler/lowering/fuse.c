@@ -8,7 +8,7 @@
 typedef struct writer {
     const ipu_steps *list;
     size_t index;
-    bool has_room; /* its array of terms is as long as any can be */
+    int term_room; /* the length of its array of terms, if fusion made that */
 } writer;
 
 typedef struct fusion {
@@ -19,6 +19,7 @@ typedef struct fusion {
 
     ipu_steps *list;
     size_t settled; /* from this step on, nothing has changed a mutable variable */
+    int term_room;  /* of the step in hand */
 } fusion;
 
 static int64_t reads_by(const ipu_primitive *map, int32_t variable) {
@@ -64,7 +65,8 @@ static bool reads_what_it_writes(const ipu_primitive *primitive) {
     return false;
 }
 
-/* The producer's arrays are used again, so that a long chain takes no more memory than one map. */
+/* The producer's arrays are used again, so that a long chain takes little more memory than one map.
+ */
 static void replace(fusion *state, ipu_step *step, ipu_step *producer, const ipu_merged *merged) {
     ipu_lowering *l = state->lowering;
     ipu_primitive *kept = producer->primitive;
@@ -86,8 +88,12 @@ static void replace(fusion *state, ipu_step *step, ipu_step *producer, const ipu
     ipu_view *operands = operand_count > kept->operand_count
                              ? IPU_NEW_ARRAY(l->arena, ipu_view, operand_count)
                              : kept->operands;
-    ipu_term *terms =
-        made->has_room ? kept->expr.terms : IPU_NEW_ARRAY(l->arena, ipu_term, IPU_MAX_TERMS);
+    ipu_term *terms = kept->expr.terms;
+    state->term_room = made->term_room;
+    if (merged->primitive.expr.count >= state->term_room) {
+        state->term_room = 2 * merged->primitive.expr.count + 1;
+        terms = IPU_NEW_ARRAY(l->arena, ipu_term, state->term_room);
+    }
     *kept = merged->primitive;
     kept->operands = memcpy(operands, merged->operands, operand_count * sizeof *operands);
     kept->expr.terms = memcpy(terms, merged->terms, kept->expr.count * sizeof *terms);
@@ -113,13 +119,11 @@ static bool absorb_one(fusion *state, ipu_step *step, bool wants_map) {
 }
 
 /* Any number of maps can join, and then one other primitive, which takes over. */
-static bool absorb_producers(fusion *state, ipu_step *step) {
-    bool has_merged = false;
-    while (step->primitive->kind == IPU_MAP &&
-           (absorb_one(state, step, true) || absorb_one(state, step, false))) {
-        has_merged = true;
+static void absorb_producers(fusion *state, ipu_step *step) {
+    state->term_room = 0;
+    for (bool has_merged = true; has_merged && step->primitive->kind == IPU_MAP;) {
+        has_merged = absorb_one(state, step, true) || absorb_one(state, step, false);
     }
-    return has_merged;
 }
 
 /* As few dimensions as will do, in the output's storage order. */
@@ -138,9 +142,9 @@ static void fuse_list(fusion state, ipu_steps *list) {
     for (size_t i = 0; i < list->count; i++) {
         ipu_step *step = list->items[i];
         if (step->primitive) {
-            bool has_merged = absorb_producers(&state, step);
+            absorb_producers(&state, step);
             ipu_view output = step->primitive->operands[0];
-            state.writers[output.variable] = (writer){list, i, has_merged};
+            state.writers[output.variable] = (writer){list, i, state.term_room};
             state.settled =
                 ipu_facts_of(state.lowering, output)->is_mutable ? i + 1 : state.settled;
             continue;

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#ifdef IPU_ISA_IS_avx512
+#if defined(IPU_ISA_IS_avx512) || defined(IPU_ISA_IS_avx2)
 #include <immintrin.h>
 #endif
 
@@ -130,6 +130,29 @@ static size_t count_bits(const uint8_t *mask, size_t size) {
     return bits;
 }
 
+#ifdef IPU_ISA_IS_avx2
+#define EVERY_BYTE 0x0101010101010101U
+
+/* Byte i is the place of the i-th bit that is set. */
+static uint64_t places_of_bits(unsigned flags) {
+    static const uint32_t of_nibble[16] = {0x0,   0x0,     0x1,     0x100,    0x2,   0x200,
+                                           0x201, 0x20100, 0x3,     0x300,    0x301, 0x30100,
+                                           0x302, 0x30200, 0x30201, 0x3020100};
+    uint64_t high = of_nibble[flags >> 4] + 0x04040404U;
+    return of_nibble[flags & 15] | high << 8 * __builtin_popcount(flags & 15);
+}
+
+/* Byte i is bit i. */
+static uint64_t spread_bits(unsigned flags) {
+    uint64_t picked = flags * EVERY_BYTE & 0x8040201008040201U;
+    return (picked + 0x7f * EVERY_BYTE) >> 7 & EVERY_BYTE;
+}
+
+static __m256i lanes_of_bytes(uint64_t bytes) {
+    return _mm256_cvtepu8_epi32(_mm_cvtsi64_si128((long long)bytes));
+}
+#endif
+
 static void compact(const uint8_t *elements, size_t count, size_t width, uint8_t *out_mask,
                     uint8_t *out_values) {
     size_t first = 0;
@@ -139,6 +162,16 @@ static void compact(const uint8_t *elements, size_t count, size_t width, uint8_t
         __mmask16 flags = _mm512_test_epi32_mask(group, group);
         memcpy(out_mask + first / 8, &flags, sizeof flags);
         _mm512_storeu_si512(out_values, _mm512_maskz_compress_epi32(flags, group));
+        out_values += width * (size_t)__builtin_popcount(flags);
+    }
+#elif defined(IPU_ISA_IS_avx2)
+    for (; width == 4 && first + 8 <= count; first += 8) {
+        __m256i group = _mm256_loadu_si256((const void *)(elements + first * width));
+        __m256i zeros = _mm256_cmpeq_epi32(group, _mm256_setzero_si256());
+        unsigned flags = (unsigned)_mm256_movemask_ps(_mm256_castsi256_ps(zeros)) ^ 0xff;
+        out_mask[first / 8] = (uint8_t)flags;
+        _mm256_storeu_si256((void *)out_values, _mm256_permutevar8x32_epi32(
+                                                    group, lanes_of_bytes(places_of_bits(flags))));
         out_values += width * (size_t)__builtin_popcount(flags);
     }
 #endif
@@ -155,6 +188,16 @@ static void expand(const uint8_t *mask, const uint8_t *values, size_t count, siz
         _mm512_storeu_si512(out_elements + first * width,
                             _mm512_maskz_expand_epi32(flags, _mm512_loadu_si512(values)));
         values += width * (size_t)__builtin_popcount(flags);
+    }
+#elif defined(IPU_ISA_IS_avx2)
+    for (; width == 4 && first + 8 <= count; first += 8) {
+        uint64_t is_kept = spread_bits(mask[first / 8]);
+        uint64_t kept_before = is_kept * (EVERY_BYTE << 8);
+        __m256i group = _mm256_permutevar8x32_epi32(_mm256_loadu_si256((const void *)values),
+                                                    lanes_of_bytes(kept_before));
+        _mm256_storeu_si256((void *)(out_elements + first * width),
+                            _mm256_sign_epi32(group, lanes_of_bytes(is_kept)));
+        values += width * (size_t)__builtin_popcount(mask[first / 8]);
     }
 #endif
     BY_WIDTH(width, expand, mask, (const void *)values, first, count, (void *)out_elements);

@@ -5,11 +5,10 @@
 #include "runtime/kernels/operation.h"
 #include "runtime/kernels/simd_math.h"
 
-#define UNARY_OPS(X)                                                                               \
-    X(NEG)                                                                                         \
-    X(ABS)                                                                                         \
-    X(SIGN) X(RELU) X(FLOOR) X(CEIL) X(ROUND) X(SQRT) X(EXP) X(EXPM1) X(LOG) X(LOG1P) X(TANH)      \
-        X(ERF) X(SIGMOID) X(GELU) X(GELU_TANH)
+#define EXACT_OPS(X) X(NEG) X(ABS) X(SIGN) X(RELU) X(FLOOR) X(CEIL) X(ROUND) X(SQRT)
+#define EXPONENTIAL_OPS(X) X(EXP) X(EXPM1) X(LOG) X(LOG1P)
+#define ACTIVATION_OPS(X) X(TANH) X(ERF) X(SIGMOID) X(GELU) X(GELU_TANH)
+#define UNARY_OPS(X) EXACT_OPS(X) EXPONENTIAL_OPS(X) ACTIVATION_OPS(X)
 #define BINARY_OPS(X)                                                                              \
     X(ADD) X(SUB) X(MUL) X(DIV) X(POW) X(MIN) X(MAX) X(EQUAL) X(LESS) X(LESS_EQUAL)
 

@@ -12,12 +12,6 @@ from onnx import helper, numpy_helper
 WIDTH = 16
 
 
-def read_inputs(folder: Path) -> list[NDArray[Any]]:
-    data = folder / "test_data_set_0"
-    count = len(list(data.glob("input_*.pb")))
-    return [numpy_helper.to_array(onnx.load_tensor(data / f"input_{i}.pb")) for i in range(count)]
-
-
 def read_graph(folder: Path) -> onnx.GraphProto:
     return onnx.load(folder / "model.onnx", load_external_data=False).graph
 
@@ -25,6 +19,16 @@ def read_graph(folder: Path) -> onnx.GraphProto:
 def input_names(graph: onnx.GraphProto) -> list[str]:
     weights = {tensor.name for tensor in graph.initializer}
     return [value.name for value in graph.input if value.name not in weights]
+
+
+def input_files(folder: Path) -> dict[str, Path]:
+    names = input_names(read_graph(folder))
+    return {name: folder / "test_data_set_0" / f"input_{i}.pb" for i, name in enumerate(names)}
+
+
+def read_inputs(folder: Path) -> dict[str, NDArray[Any]]:
+    files = input_files(folder)
+    return {name: numpy_helper.to_array(onnx.load_tensor(file)) for name, file in files.items()}
 
 
 def weight_bytes(graph: onnx.GraphProto) -> int:

@@ -38,10 +38,8 @@ def activations(ipuemu: Path, folder: Path, scratch: Path) -> list[NDArray[Any]]
     options = [f"--anchor={node.output[0]}" for node in graph.node if node.op_type == "Relu"]
     if not options:
         sys.exit(f"{folder} has no Relu node")
-    inputs = [np.load(DIGITS / "images.npy")] if folder == DIGITS else graphs.read_inputs(folder)
-    for index, (name, array) in enumerate(zip(graphs.input_names(graph), inputs, strict=True)):
-        np.save(scratch / f"input{index}.npy", array)
-        options.append(f"--input={name}={scratch}/input{index}.npy")
+    inputs = {"image": DIGITS / "images.npy"} if folder == DIGITS else graphs.input_files(folder)
+    options += [f"--input={name}={file}" for name, file in inputs.items()]
     line = ipuemu, "run", folder / "model.onnx", "--allow-oom", "--json", "-o", scratch, *options
     return [np.load(output["file"]) for output in json.loads(output_of(*line))["outputs"]]
 

@@ -2,7 +2,7 @@
 """Measures the table of docs/performance.md, and prints it as Markdown.
 
     tests/models/pretrained.py export        # once
-    tests/bench/run.py                       # everything, in about five minutes
+    tests/bench/run.py                       # everything, in about fifteen minutes
     tests/bench/run.py --rows step,load --models resnet50-dynamo path/to/any/folder
 
 A model is a folder in ONNX's test layout, or the name of one under --dir. The two sides of each
@@ -10,25 +10,21 @@ ratio take turns on the same files. Keep the machine quiet meanwhile.
 """
 
 import argparse
+import json
 import os
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from statistics import geometric_mean, median
+from statistics import geometric_mean
+from tempfile import TemporaryDirectory
+from typing import Any
 
 import graphs
-from turns import (
-    DOES_NOT_FIT,
-    Bench,
-    Ipuemu,
-    OnnxRuntime,
-    output_of,
-    peak_memory_bytes,
-    warm_median,
-)
+from turns import DOES_NOT_FIT, MPIRUN, Bench, Comparison, Side, output_of, warm_median
 
 NETWORKS = ["resnet50", "mobilenetv2", "minilm", "bert", "vit", "gpt2"]
 BERT = "bert-torchscript"
@@ -53,9 +49,9 @@ class Line:
         return f"| {self.measure} | {self.medians} | {value} | {target} |"
 
 
-def ratio(measure: str, ours: float, theirs: float, at_most: float | None = None) -> Line:
-    medians = f"{1e3 * ours:.4g} ÷ {1e3 * theirs:.4g} ms"
-    return Line(measure, ours / theirs, medians, at_most)
+def ratio(measure: str, comparison: Comparison, at_most: float | None = None) -> Line:
+    medians = f"{1e3 * comparison.first_seconds:.4g} ÷ {1e3 * comparison.second_seconds:.4g} ms"
+    return Line(measure, comparison.ratio, medians, at_most)
 
 
 def heading(title: str) -> str:
@@ -71,6 +67,16 @@ def with_mean(title: str, lines: Iterator[Line], at_most: float | None) -> Itera
     yield Line("geometric mean", geometric_mean(values), at_most=at_most)
 
 
+def peak_memory_bytes(*command: object) -> int:
+    """A child's peak starts from its parent's, so a fresh interpreter stands in between."""
+    script = (
+        "import resource, subprocess, sys;"
+        "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    return 1024 * int(output_of(sys.executable, "-c", script, *command))
+
+
 @dataclass(frozen=True)
 class Rows:
     """Each public method measures one row of the table."""
@@ -78,29 +84,44 @@ class Rows:
     bench: Bench
     folder: Path
     models: list[Path]
+    scratch: Path
 
-    def _against(
-        self, model: Path, ours: Ipuemu, theirs: Ipuemu | OnnxRuntime, at_most: float | None = None
+    def _run_command(self, model: Path) -> list[object]:
+        inputs = [f"--input={name}={file}" for name, file in graphs.input_files(model).items()]
+        return [self.bench.ipuemu, "run", model / "model.onnx", *inputs, "--allow-oom", "--json"]
+
+    def _run(self, model: Path, *options: object, ranks: int = 0) -> Any:
+        launcher = [*MPIRUN, ranks] if ranks else []
+        return json.loads(output_of(*launcher, *self._run_command(model), *options))
+
+    def _change(
+        self, model: Path, threads: int, at_most: float | None = None, **change: Any
     ) -> Line:
-        a, b = self.bench.alternate((model, ours), (model, theirs))
-        return ratio(model.name, a.step_seconds, b.step_seconds, at_most)
+        """What a change to the plain way of running costs."""
+        plain = Side(str(model), threads)
+        return ratio(model.name, self.bench.compare_steps(replace(plain, **change), plain), at_most)
 
     def step(self) -> Iterator[Line | str]:
+        def line(model: Path, threads: int) -> Line:
+            ours = Side(str(model), threads)
+            theirs = replace(ours, is_onnx_runtime=True)
+            return ratio(model.name, self.bench.compare_steps(ours, theirs), 1.2)
+
         for threads, words in (1, "one thread"), (2, "two threads"):
-            sides = Ipuemu(threads), OnnxRuntime(threads)
-            lines = (self._against(model, *sides, at_most=1.2) for model in self.models)
+            lines = (line(model, threads) for model in self.models)
             yield from with_mean(f"Step ÷ ONNX Runtime's, {words}", lines, 1.0)
 
     def load(self) -> Iterator[Line | str]:
         def line(model: Path) -> Line:
-            a, b = self.bench.alternate((model, Ipuemu(2)), (model, OnnxRuntime(2)))
-            return ratio(model.name, a.start_seconds, b.start_seconds, 1.0)
+            sides = Side(str(model), 2), Side(str(model), 2, is_onnx_runtime=True)
+            turns = (partial(self.bench.start_seconds, side) for side in sides)
+            return ratio(model.name, self.bench.compare(*turns), 1.0)
 
         title = "Compile and load ÷ ONNX Runtime's session creation, two threads"
         yield from with_mean(title, map(line, self.models), 1.0)
 
     def ranks(self) -> Iterator[Line | str]:
-        lines = (self._against(model, Ipuemu(ranks=4), Ipuemu()) for model in self.models)
+        lines = (self._change(model, 1, ipu_ranks=3) for model in self.models)
         yield from with_mean("`mpirun -n 4`, compressed ÷ one IPU, one thread each", lines, 1.1)
 
     def tiles(self) -> Iterator[Line | str]:
@@ -108,7 +129,7 @@ class Rows:
             for model in self.models:
                 target = 8 if model.name.startswith(("bert", "resnet50")) else None
                 try:
-                    yield self._against(model, Ipuemu(2, executor="tiles"), Ipuemu(2), target)
+                    yield self._change(model, 2, target, executor="tiles")
                 except subprocess.CalledProcessError as error:
                     if error.returncode != DOES_NOT_FIT:
                         raise
@@ -118,16 +139,16 @@ class Rows:
 
     def isa(self) -> Iterator[Line | str]:
         for isa in "avx2", "portable":
-            lines = (self._against(model, Ipuemu(2, isa=isa), Ipuemu(2)) for model in self.models)
+            lines = (self._change(model, 2, isa=isa) for model in self.models)
             yield from with_mean(f"`IPUEMU_ISA={isa}` ÷ the default, two threads", lines, None)
 
     def codec(self) -> Iterator[Line | str]:
         """On the tensors that cross when the model is cut over three IPUs."""
         yield heading("Codec on float32 activations, GB/s on one core, the slower way")
         for model in self.models:
-            crossing = {c["tensor"] for c in self.bench.run(model, Ipuemu(), "--ipus", 3)["copies"]}
+            crossing = {copy["tensor"] for copy in self._run(model, "--ipus", 3)["copies"]}
             anchors = [f"--anchor={tensor}" for tensor in sorted(crossing)]
-            outputs = self.bench.run(model, Ipuemu(), "-o", self.bench.scratch, *anchors)["outputs"]
+            outputs = self._run(model, "-o", self.scratch, *anchors)["outputs"]
             files = [output["file"] for output in outputs if output["dtype"] == "float32"]
             if files:
                 ways = [warm_median(way) / 1e9 for way in self.bench.samples("bench_codec", *files)]
@@ -135,25 +156,23 @@ class Rows:
                 yield Line(model.name, min(ways), medians, at_least=1.5)
 
     def float16(self) -> Iterator[Line | str]:
-        names = "bert-float16", "bert-dynamo"
-        half, single = self.bench.alternate(*((self.folder / name, Ipuemu()) for name in names))
-        yield ratio("BERT-base, float16 ÷ float32", half.step_seconds, single.step_seconds, 1.15)
+        sides = (Side(str(self.folder / name)) for name in ("bert-float16", "bert-dynamo"))
+        yield ratio("BERT-base, float16 ÷ float32", self.bench.compare_steps(*sides), 1.15)
 
     def memory(self) -> Iterator[Line | str]:
         model = self.folder / BERT
-        peak = peak_memory_bytes(*self.bench.command(model, Ipuemu(2)))
+        peak = peak_memory_bytes(*self._run_command(model))
         weights = graphs.weight_bytes(graphs.read_graph(model))
         medians = f"{peak >> 20} ÷ {weights >> 20} MiB"
         yield Line("BERT-base, peak memory ÷ its weights", peak / weights, medians, 1.5)
 
     def pipeline(self) -> Iterator[Line | str]:
-        model = self.folder / BERT
-        pipelined = Ipuemu(ranks=3, pipelined_batches=PIPELINED_BATCHES)
-        one, two = self.bench.alternate((model, Ipuemu()), (model, pipelined))
-        rates = PIPELINED_BATCHES / two.step_seconds, 1 / one.step_seconds
+        one = Side(str(self.folder / BERT))
+        times = self.bench.compare_steps(one, replace(one, ipu_ranks=2, batches=PIPELINED_BATCHES))
+        rates = PIPELINED_BATCHES / times.second_seconds, 1 / times.first_seconds
         yield Line(
             f"BERT-base, {PIPELINED_BATCHES} batches, two pipelined ranks ÷ one IPU on one core",
-            rates[0] / rates[1],
+            PIPELINED_BATCHES * times.ratio,
             "{:.1f} ÷ {:.1f} batches/s".format(*rates),
             at_least=1.6,
         )
@@ -162,15 +181,14 @@ class Rows:
         def turn(job: str, ranks: int) -> float:
             return warm_median(self.bench.samples("bench_ranks", job, ranks=ranks)[0])
 
-        rounds = [(turn("copy", 3), turn("bare", 2)) for _ in range(self.bench.rounds)]
-        ours, bare = map(median, zip(*rounds, strict=True))
-        yield ratio("A 4 MiB copy, uncompressed ÷ bare MPI send and receive", ours, bare, 1.3)
+        times = self.bench.compare(partial(turn, "copy", 3), partial(turn, "bare", 2))
+        yield ratio("A 4 MiB copy, uncompressed ÷ bare MPI send and receive", times, 1.3)
 
     def overhead(self) -> Iterator[Line | str]:
-        model = graphs.save(self.bench.scratch / "add", graphs.one_add())
-        threads, mpi = self.bench.alternate((model, Ipuemu()), (model, Ipuemu(ranks=2)))
-        yield Line("A step of one Add on threads, µs", 1e6 * threads.step_seconds, at_most=50)
-        yield Line("A step of one Add under MPI, µs", 1e6 * mpi.step_seconds, at_most=200)
+        model = graphs.save(self.scratch / "add", graphs.one_add())
+        for ranks, words, target in (0, "on threads", 50), (2, "under MPI", 200):
+            steps = self._run(model, "--repeat", 20_000, ranks=ranks)["wall"]["step_seconds"]
+            yield Line(f"A step of one Add {words}, µs", 1e6 * warm_median(steps), at_most=target)
 
     def idle(self) -> Iterator[Line | str]:
         cores = self.bench.samples("bench_ranks", "idle", ranks=4)[0][0]
@@ -187,13 +205,11 @@ class Rows:
 
         for shape in graphs.chain, graphs.wide:
             name = shape.__name__
-            models = [
-                graphs.save(self.bench.scratch / f"{name}{ops}", shape(ops))
+            turns = [
+                partial(turn, graphs.save(self.scratch / f"{name}{ops}", shape(ops)))
                 for ops in (100_000, 10_000)
             ]
-            rounds = [[turn(model) for model in models] for _ in range(self.bench.rounds)]
-            large, small = map(median, zip(*rounds, strict=True))
-            yield ratio(f"Compiling 100,000 ops ÷ 10,000, {name}", large, small, 13)
+            yield ratio(f"Compiling 100,000 ops ÷ 10,000, {name}", self.bench.compare(*turns), 13)
 
 
 ROWS: dict[str, Callable[[Rows], Iterator[Line | str]]] = {
@@ -212,14 +228,15 @@ def main() -> int:
     )
     parser.add_argument("--dir", type=Path, default="build/models", help=default)
     parser.add_argument("--build", type=Path, default="build", help=default)
-    parser.add_argument("--rounds", type=int, default=3, help=f"turns for each side; {default}")
+    parser.add_argument("--seconds", type=float, default=10, help=f"for each ratio; {default}")
     args = parser.parse_args()
     names = args.rows.split(",")
     if unknown := [name for name in names if name not in ROWS]:
         parser.error(f"no row named {', '.join(unknown)}: choose from {', '.join(ROWS)}")
     models = [Path(name) if os.path.isdir(name) else args.dir / name for name in args.models]
 
-    rows = Rows(Bench(args.build, args.rounds), args.dir, models)
+    scratch = TemporaryDirectory(prefix="ipuemu-bench-")
+    rows = Rows(Bench(args.build, args.seconds), args.dir, models, Path(scratch.name))
     print("| Measure | Medians | Result | Target |\n|---|---|---|---|")
     try:
         for name in names:
@@ -230,7 +247,7 @@ def main() -> int:
             f"{error.filename} is missing: build the project and export the models; see --help"
         )
     except subprocess.CalledProcessError as error:
-        sys.exit(f"{' '.join(error.cmd)} failed:\n{error.stderr}")
+        sys.exit(f"{' '.join(error.cmd)} failed\n{error.stderr or ''}")
     return 0
 
 

@@ -1,125 +1,130 @@
-"""One turn of ipuemu or ONNX Runtime: a process of its own that loads a model and repeats a step.
+"""Comparisons in which two processes take short turns.
 
-A turn's threads end with it, so they cannot spin through the next."""
+A shared machine changes speed from one second to the next. So both sides stay loaded, each turn is
+divided by the one beside it, and the result is the median of those ratios."""
 
 import json
 import os
+import signal
 import subprocess
 import sys
-from dataclasses import dataclass
-from functools import cache
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from statistics import median
-from tempfile import TemporaryDirectory
-from typing import Any
-
-import graphs
-import numpy as np
 
 MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-n"]
 DOES_NOT_FIT = 4
-TURN_SECONDS = 0.6
-MIN_STEPS = 3
-MAX_STEPS = 5000
+SHORTEST_TURN_SECONDS = 0.1
+FEWEST_ROUNDS = 5
+
+HERE = Path(__file__).parent
 
 
 @dataclass(frozen=True)
-class Timing:
-    start_seconds: float
-    step_seconds: float
-
-
-@dataclass(frozen=True)
-class OnnxRuntime:
+class Side:
+    folder: str  # in ONNX's test layout
     threads: int = 1
-
-
-@dataclass(frozen=True)
-class Ipuemu:
-    threads: int = 1
-    ranks: int = 0  # 0: one IPU, without MPI
-    pipelined_batches: int = 0
+    is_onnx_runtime: bool = False
+    ipu_ranks: int = 0  # 0: one IPU, without MPI
+    batches: int = 1  # more are pipelined
     executor: str = "fused"
     isa: str = ""
 
 
-def output_of(*command: object, isa: str = "") -> str:
-    environment = os.environ | ({"IPUEMU_ISA": isa} if isa else {})
+@dataclass(frozen=True)
+class Comparison:
+    first_seconds: float
+    second_seconds: float
+    ratio: float
+
+
+def output_of(*command: object) -> str:
     words = [str(word) for word in command]
-    return subprocess.run(words, env=environment, check=True, capture_output=True, text=True).stdout
-
-
-def peak_memory_bytes(*command: object) -> int:
-    """A child's peak starts from its parent's, so a fresh interpreter stands in between."""
-    script = (
-        "import resource, subprocess, sys;"
-        "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
-        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-    )
-    return 1024 * int(output_of(sys.executable, "-c", script, *command))
+    return subprocess.run(words, check=True, capture_output=True, text=True).stdout
 
 
 def warm_median(samples: list[float]) -> float:
-    """Leaves out the first fifth, and the first in any case."""
-    return median(samples[max(len(samples) // 5, 1) :])
+    """Leaves out the first fifth, and the first of any two."""
+    return median(samples[max(len(samples) // 5, 1) :] or samples)
 
 
+class Player:
+    """A process of player.py."""
+
+    def __init__(self, process: "subprocess.Popen[str]", side: Side) -> None:
+        self.process = process
+        self.side = side
+        (self.start_seconds,) = self._read()
+
+    def _read(self) -> list[float]:
+        assert self.process.stdout
+        line = self.process.stdout.readline()
+        if not line:
+            raise subprocess.CalledProcessError(self.process.wait(), self.process.args)
+        if self.side.is_onnx_runtime:  # whose threads would spin through the other's turn
+            self.process.send_signal(signal.SIGSTOP)
+        return [float(word) for word in line.split()]
+
+    def wake(self) -> None:
+        if self.side.is_onnx_runtime:
+            self.process.send_signal(signal.SIGCONT)
+
+    def turn(self, steps: int) -> float:
+        self.wake()
+        print(steps, file=self.process.stdin, flush=True)
+        return warm_median(self._read())
+
+
+@dataclass(frozen=True)
 class Bench:
-    def __init__(self, build: Path, rounds: int) -> None:
-        self.build = build
-        self.ipuemu = build / "bin" / "ipuemu"
-        self.rounds = rounds
-        self._scratch = TemporaryDirectory(prefix="ipuemu-bench-")
-        self.scratch = Path(self._scratch.name)
-        self.input_options = cache(self._input_options)
-        self.alternate = cache(self._alternate)
+    build: Path
+    seconds: float  # for each comparison
 
-    def _input_options(self, folder: Path, batches: int) -> list[str]:
-        options = []
-        names = graphs.input_names(graphs.read_graph(folder))
-        for index, (name, array) in enumerate(zip(names, graphs.read_inputs(folder), strict=True)):
-            path = self.scratch / f"{folder.name}-{batches}-{index}.npy"
-            np.save(path, np.stack([array] * batches) if batches else array)
-            options += ["--input", f"{name}={path}"]
-        return options
+    @property
+    def ipuemu(self) -> Path:
+        return self.build / "bin" / "ipuemu"
 
-    def command(self, folder: Path, how: Ipuemu) -> list[object]:
-        batches = how.pipelined_batches
-        return [
-            *([*MPIRUN, how.ranks] if how.ranks else []),
-            *[self.ipuemu, "run", folder / "model.onnx", "--json"],
-            *self.input_options(folder, batches),
-            *["--threads", how.threads, "--exec", how.executor],
-            *(["--allow-oom"] if how.executor == "fused" else []),
-            *(["--pipeline", "--batches", batches] if batches else []),
-        ]
+    @contextmanager
+    def _start(self, side: Side) -> Iterator[Player]:
+        line = [sys.executable, "-B", str(HERE / "player.py"), json.dumps(asdict(side))]
+        if side.ipu_ranks:
+            line = [str(self.ipuemu), "launch", "--ipus", str(side.ipu_ranks), "--", *line]
+        packages = f"{HERE.parents[1]}/host/python:{self.build}/python"
+        environment = os.environ | {"PYTHONPATH": packages, "OPENBLAS_NUM_THREADS": "1"}
+        environment |= {"IPUEMU_ISA": side.isa} if side.isa else {}
+        pipe = subprocess.PIPE
+        with subprocess.Popen(line, stdin=pipe, stdout=pipe, env=environment, text=True) as process:
+            player = Player(process, side)
+            try:
+                yield player
+            finally:
+                player.wake()
 
-    def run(self, folder: Path, how: Ipuemu, *options: object) -> Any:
-        return json.loads(output_of(*self.command(folder, how), *options, isa=how.isa))
+    def compare(self, first: Callable[[], float], second: Callable[[], float]) -> Comparison:
+        """Each function takes a turn, and returns the seconds that it measured."""
+        rounds: list[tuple[float, float]] = []
+        end = time.monotonic() + self.seconds
+        while len(rounds) < FEWEST_ROUNDS or time.monotonic() < end:
+            rounds.append((first(), second()))
+        firsts, seconds = zip(*rounds, strict=True)
+        return Comparison(median(firsts), median(seconds), median(a / b for a, b in rounds))
 
-    def turn(self, folder: Path, who: Ipuemu | OnnxRuntime, steps: int) -> Timing:
-        if isinstance(who, OnnxRuntime):
-            script = Path(__file__).with_name("time_onnx_runtime.py")
-            times = json.loads(output_of(sys.executable, script, folder, who.threads, steps))
-            return Timing(times["start_seconds"], warm_median(times["step_seconds"]))
-        wall = self.run(folder, who, "--repeat", steps)["wall"]
-        return Timing(
-            wall["compile_seconds"] + wall["load_seconds"], warm_median(wall["step_seconds"])
-        )
+    def compare_steps(self, first: Side, second: Side) -> Comparison:
+        with self._start(first) as a, self._start(second) as b:
+            a_seconds, b_seconds = a.turn(2), b.turn(2)
+            turn_seconds = max(a_seconds, b_seconds, SHORTEST_TURN_SECONDS)
+            return self.compare(
+                partial(a.turn, round(turn_seconds / a_seconds)),
+                partial(b.turn, round(turn_seconds / b_seconds)),
+            )
 
-    def _alternate(self, *sides: tuple[Path, Ipuemu | OnnxRuntime]) -> list[Timing]:
-        """Each side's medians over turns taken in rotation. A short turn first sizes the others,
-        and brings the files into memory."""
-        seconds = [self.turn(*side, steps=2).step_seconds for side in sides]
-        steps = [min(max(round(TURN_SECONDS / s), MIN_STEPS), MAX_STEPS) for s in seconds]
-        rounds = [
-            [self.turn(*side, steps=count) for side, count in zip(sides, steps, strict=True)]
-            for _ in range(self.rounds)
-        ]
-        return [
-            Timing(median(t.start_seconds for t in turns), median(t.step_seconds for t in turns))
-            for turns in zip(*rounds, strict=True)
-        ]
+    def start_seconds(self, side: Side) -> float:
+        with self._start(side) as player:
+            return player.start_seconds
 
     def samples(self, program: str, *arguments: object, ranks: int = 0) -> list[list[float]]:
         """The columns that one of the C programs prints."""

@@ -106,8 +106,8 @@ static bool stays_flat(void (*work)(void *), void *context, int count) {
     return is_flat;
 }
 
-/* The pools of malloc and of MPI grow when threads happen to overlap more than they ever have, which
- * no warm-up can force. That ends, whereas a leak shows in every round. */
+/* The pools of malloc and of MPI grow when threads happen to overlap more than they ever have,
+ * which no warm-up can force. That ends, whereas a leak shows in every round. */
 static void assert_flat(void (*work)(void *), void *context, int count) {
     for (int i = 0; i < count / WARM_UP_SHARE; i++) {
         work(context);

@@ -86,7 +86,8 @@ static void refuses_bad_headers(void **state) {
     (void)state;
     const char *const cases[][2] = {
         {"{'descr':'<f4','fortran_order':False,'shape':(3,)}", "truncated"},
-        {"{'descr':'<f4','fortran_order':False,'shape':(99999999999999999999999,)}", "past the limit"},
+        {"{'descr':'<f4','fortran_order':False,'shape':(99999999999999999999999,)}",
+         "past the limit"},
         {"{'descr':'<f4','fortran_order':False,'shape':(1,1,1,1,1,1,1,1,1,1,1,1,1)}", "dimensions"},
         {"{'descr':'<f4','fortran_order':False,'shape':(-1,)}", "malformed"},
         {"{'descr':'<f4','descr':'<f4','shape':(1,)}", "malformed"},
