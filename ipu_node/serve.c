@@ -222,6 +222,9 @@ static void obey(node *self, const ipu_packet *packet) {
 }
 
 static void load_piece(resident_job *job, const ipu_packet *packet) {
+    if (!job) {
+        return; /* its image was refused, as the host has been told */
+    }
     IPU_CATCH_EXHAUSTION((void)ipu_fail_memory(&job->load_error); return );
     if (job->load_error.status == IPU_OK) {
         ipu_interpreter_load(&job->interpreter, packet, &job->load_error);

@@ -16,16 +16,16 @@ enum {
 };
 
 typedef struct watched_signal {
-    int number;
     const char *name;
+    int number;
     bool is_fault;
     struct sigaction earlier;
 } watched_signal;
 
 static watched_signal signals[] = {
-    {SIGSEGV, "SIGSEGV", true}, {SIGBUS, "SIGBUS", true},   {SIGFPE, "SIGFPE", true},
-    {SIGILL, "SIGILL", true},   {SIGABRT, "SIGABRT", true}, {SIGINT, "SIGINT"},
-    {SIGTERM, "SIGTERM"},
+    {"SIGSEGV", SIGSEGV, true}, {"SIGBUS", SIGBUS, true},   {"SIGFPE", SIGFPE, true},
+    {"SIGILL", SIGILL, true},   {"SIGABRT", SIGABRT, true}, {"SIGINT", SIGINT},
+    {"SIGTERM", SIGTERM},
 };
 
 static ipu_mpi *watched;

@@ -1,6 +1,8 @@
 /* Mutable values, and the loops that carry them. */
 #include "compiler/primitives/loops.h"
 
+#include <assert.h>
+
 ipu_value ipu_mutable(ipu_lowering *l, ipu_value initial) {
     ipu_value value = ipu_copy_at_run_time(l, initial, NULL);
     ipu_facts_of(l, value)->is_mutable = true;
@@ -99,5 +101,6 @@ ipu_value ipu_begin_repeat(ipu_lowering *l, int64_t count) {
 }
 
 void ipu_end_repeat(ipu_lowering *l) {
+    assert(l->loop->state_count == 0);
     ipu_loop_close(l, l->loop, NULL);
 }

@@ -1,4 +1,5 @@
 /* Sending each rank its image, and then its weights: a tensor at a time, a few pieces ahead. */
+#include <assert.h>
 #include <string.h>
 
 #include "host/coordinator/coordinator.h"
@@ -26,6 +27,7 @@ static void find_barriers(ipu_arena *arena, const ipu_steps *steps, int32_t ipu,
                 ipu_vec_push(arena, barriers, (ipu_list){0});
             }
             ipu_list *members = &barriers->items[(*step)->index];
+            assert(members);
             if (members->count == 0 || *ipu_vec_last(members) != ipu) {
                 ipu_vec_push(arena, members, ipu);
             }

@@ -5,6 +5,8 @@
  * sends the next input as soon as the last has been taken. */
 #include "host/timing/replay.h"
 
+#include <assert.h>
+
 #include "host/timing/agenda.h"
 #include "host/timing/cursor.h"
 #include "host/timing/ledger.h"
@@ -240,6 +242,7 @@ static void run_lane(replay *r, int32_t lane) {
 }
 
 static const ipu_steps *program_of(const replay *r, int32_t lane) {
+    assert(r->replica_ipus > 0);
     return &r->executable->ipus.items[lane % r->replica_ipus].programs.items[r->options->program];
 }
 

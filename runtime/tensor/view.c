@@ -85,7 +85,7 @@ bool ipu_view_equal(const ipu_view *a, const ipu_view *b) {
 }
 
 bool ipu_view_may_repeat(const ipu_view *view) {
-    int order[IPU_MAX_RANK];
+    int order[IPU_MAX_RANK] = {0};
     ipu_view_storage_order(view, order);
     int64_t reach = 0;
     for (int i = view->shape.rank - 1; i >= 0; i--) {

@@ -185,7 +185,7 @@ static bool count_under_way(ipu_wire *wire, double deadline, int64_t *out_count)
         ipu_packet_discard_all(&wire->arrived);
         MPI_Test(&request, &is_done, MPI_STATUS_IGNORE);
     }
-    return true; // NOLINT(clang-analyzer-optin.mpi.MPI-Checker): MPI_Test ended the request
+    return true;
 }
 
 bool ipu_wire_close(ipu_wire *wire, double wait_seconds) {

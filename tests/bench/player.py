@@ -9,18 +9,21 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import graphs
 import numpy as np
 import onnxruntime
+from numpy.typing import NDArray
 from turns import DOES_NOT_FIT, Side
 
 import ipuemu
 
+Inputs = dict[str, NDArray[Any]]
 Step = Callable[[], object]
 
 
-def load_onnx_runtime(side: Side, inputs: dict[str, ipuemu.Array]) -> Step:
+def load_onnx_runtime(side: Side, inputs: Inputs) -> Step:
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
     options.intra_op_num_threads = side.threads
@@ -30,7 +33,7 @@ def load_onnx_runtime(side: Side, inputs: dict[str, ipuemu.Array]) -> Step:
     return partial(session.run, None, inputs)
 
 
-def load_ipuemu(side: Side, inputs: dict[str, ipuemu.Array]) -> Step:
+def load_ipuemu(side: Side, inputs: Inputs) -> Step:
     device = ipuemu.Device(threads=side.threads, executor=side.executor)
     options = ipuemu.Options(
         batches=side.batches, pipeline=side.batches > 1, allow_oom=side.executor == "fused"

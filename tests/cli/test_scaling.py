@@ -197,7 +197,7 @@ def test_placement_knows_that_a_stage_receives_and_sends_at_once():
     """Each link is busy for most of a stage's time, yet an even cut is still worth having."""
     line = ["--tiles", 1, "--pipeline", "--batches", 100, "--ipus", 3, "--link-gbps", 1]
     even = report("estimate", save_tower(9, [i // 3 for i in range(9)]), *line)["modelled"]
-    assert 0.6 < even["busiest_link_cycles"] / even["step_cycles"]
+    assert even["busiest_link_cycles"] / even["step_cycles"] > 0.6
     assert (
         report("estimate", save_tower(9), *line)["modelled"]["step_cycles"] <= even["step_cycles"]
     )

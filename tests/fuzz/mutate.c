@@ -1,5 +1,6 @@
 /* Changing bytes at random nearly always breaks a protobuf message's lengths, so that the fuzzer
  * would test little but the parser. This changes a field, and writes the message again. */
+#include <assert.h>
 #include <string.h>
 
 #include <ipuemu/operators.h>
@@ -31,6 +32,7 @@ typedef struct mutator {
 } mutator;
 
 static size_t below(mutator *m, size_t bound) {
+    assert(bound > 0);
     return (size_t)(test_random(&m->random) % bound);
 }
 

@@ -69,9 +69,19 @@ def write_models(folder: Path) -> None:
 
 
 def write_executables(folder: Path) -> None:
-    operators = {model.graph.node[0].op_type: model for model in operator_models()}
+    # The first case of an operator is a small one.
+    operators = {model.graph.node[0].op_type: model for model in reversed([*operator_models()])}
     # With the graphs, these hold every primitive.
-    chosen = "ArgMin AveragePool CumSum Gather LayerNormalization Mod ScatterElements TopK".split()
+    chosen = [
+        "ArgMin",
+        "AveragePool",
+        "CumSum",
+        "Gather",
+        "LayerNormalization",
+        "Mod",
+        "ScatterElements",
+        "TopK",
+    ]
     options = ["--ipus 2 --tiles 8", "--ipus 4 --replicas 2 --tiles 3 --batches 4 --pipeline"]
     source = folder / "model.onnx"
     for i, model in enumerate([*graph_models(), *(operators[op] for op in chosen)]):
