@@ -86,7 +86,7 @@ def write_executables(folder: Path) -> None:
     source = folder / "model.onnx"
     for i, model in enumerate([*graph_models(), *(operators[op] for op in chosen)]):
         onnx.save(model, source)
-        line = [IPUEMU, "compile", str(source), "-o", str(folder / f"{i}.ipux")]
+        line = [IPUEMU, "compile", str(source), "--allow-oom", "-o", str(folder / f"{i}.ipux")]
         subprocess.run(line + options[i % 2].split(), check=True, stdout=subprocess.DEVNULL)
     source.unlink()
 
