@@ -2,6 +2,8 @@
 #include <inttypes.h>
 
 #include "compiler/primitives/state.h"
+#include "runtime/base/limits.h"
+#include "runtime/base/number.h"
 
 /* The index in a type that the primitives take. */
 static ipu_value as_index(ipu_lowering *l, ipu_value index) {
@@ -32,8 +34,13 @@ static const int64_t *check_index(ipu_lowering *l, ipu_value index, int64_t exte
 
 /* The table as [P, extent], where `rows` gives its strides along P. */
 static ipu_view table_operand(ipu_lowering *l, ipu_view rows, ipu_value table, int axis) {
+    int64_t extent = table.shape.dims[axis];
+    IPU_REQUIRE(l, ipu_mul_saturated(ipu_count(rows), extent) <= IPU_MAX_LOOKUP,
+                "%" PRId64 " elements along an axis of %" PRId64
+                " pass the limit of 2^48 for their product",
+                ipu_count(rows), extent);
     rows = ipu_unsqueeze(l, rows, -1);
-    rows.shape.dims[rows.shape.rank - 1] = table.shape.dims[axis];
+    rows.shape.dims[rows.shape.rank - 1] = extent;
     rows.strides[rows.shape.rank - 1] = table.strides[axis];
     return rows;
 }

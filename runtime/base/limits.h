@@ -6,10 +6,11 @@
 
 #include <ipuemu/limits.h>
 
-#define IPU_MAX_ELEMENTS (INT64_C(1) << 40)     /* in one tensor, so byte counts cannot overflow */
-#define IPU_MAX_NODES 2000000                   /* in a model, with functions and calls expanded */
-#define IPU_MAX_NESTING 32                      /* of subgraphs, and of tile programs */
-#define IPU_MAX_THREADS 1024                    /* of one IPU */
+#define IPU_MAX_ELEMENTS (INT64_C(1) << 40) /* in one tensor, so byte counts cannot overflow */
+#define IPU_MAX_LOOKUP (INT64_C(1) << 48)   /* elements gathered or scattered, times their axis */
+#define IPU_MAX_NODES 2000000               /* in a model, with functions and calls expanded */
+#define IPU_MAX_NESTING 32                  /* of subgraphs, and of tile programs */
+#define IPU_MAX_THREADS 1024                /* of one IPU */
 #define IPU_MAX_FOLD_GROWTH (INT64_C(1) << 24)  /* bytes that folding may add to one value */
 #define IPU_MAX_FOLDED_BYTES (INT64_C(1) << 30) /* in all; the rest is computed at run time */
 #define IPU_MAX_TABLE_BYTES (INT64_C(1) << 28)  /* of a table that an operator makes for itself */

@@ -18,6 +18,16 @@ static bool is_within(const ipu_view *view, int64_t count) {
     return lowest >= 0 && highest < count;
 }
 
+/* A table repeats its axis for every element that is looked up, so it has a limit of its own. */
+static bool has_fair_size(const ipu_primitive *p, int index) {
+    ipu_shape shape = p->operands[index].shape;
+    bool is_table = p->kind == IPU_GATHER ? index == 1 : p->kind == IPU_SCATTER && index == 0;
+    int64_t extent = is_table && shape.rank > 0 ? shape.dims[--shape.rank] : 1;
+    int64_t count = ipu_shape_count(&shape);
+    return count > 0 && extent > 0 && extent <= IPU_MAX_ELEMENTS &&
+           ipu_mul_saturated(count, extent) <= IPU_MAX_LOOKUP;
+}
+
 static ipu_status check_operand(const ipu_primitive *p, int index, const ipu_variables *variables,
                                 ipu_error *error) {
     const ipu_view *view = &p->operands[index];
@@ -26,7 +36,7 @@ static ipu_status check_operand(const ipu_primitive *p, int index, const ipu_var
     IPU_CHECK(variable->intervals.count == 0, "'%s' is not a regular variable", variable->name);
     IPU_CHECK(view->dtype == variable->dtype, "operand %d is not of the type of '%s'", index,
               variable->name);
-    IPU_CHECK(ipu_shape_count(&view->shape) > 0, "operand %d is empty or too large", index);
+    IPU_CHECK(has_fair_size(p, index), "operand %d is empty or too large", index);
     IPU_CHECK(is_within(view, variable->count), "operand %d reaches outside '%s'", index,
               variable->name);
     if (index >= ipu_primitive_output_count(p)) {

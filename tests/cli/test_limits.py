@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from harness import IPUEMU, save_identity, save_layers, save_model, value
+from harness import IPUEMU, ipuemu, save_identity, save_layers, save_model, value
 from onnx import TensorProto, helper
 from onnx.helper import make_node as node
 
@@ -211,6 +211,27 @@ def test_a_weight_that_claims_more_than_it_holds():
     model.graph.initializer.append(weight)
     onnx.save(model, "model.onnx")
     assert_refused("'w'", "model.onnx")
+
+
+def save_lookup(op, positions, extent):
+    """Of `positions` elements, along an axis of `extent`."""
+    inputs = [value("x", [extent]), value("at", [positions], TensorProto.INT32)]
+    inputs += [value("updates", [positions])] if op == "ScatterElements" else []
+    return save_model([node(op, [each.name for each in inputs], ["y"])], inputs, [value("y")])
+
+
+@pytest.mark.parametrize("op", ["Gather", "ScatterElements"])
+def test_lookups(op):
+    assert_refused("limit of 2^48", save_lookup(op, 2**36, 2**36))
+
+
+def test_a_lookup_may_pass_the_limit_on_elements():
+    x, at = np.arange(2**21, dtype=np.float32), np.arange(2**20, dtype=np.int32)[::-1] * 2
+    np.save("x.npy", x)
+    np.save("at.npy", at)
+    model = save_lookup("Gather", at.size, x.size)
+    ipuemu("run", model, "-i", "x=x.npy", "-i", "at=at.npy", "-o", "out")
+    np.testing.assert_array_equal(np.load("out/y.npy"), x[at])
 
 
 def test_windows_and_tables():
