@@ -8,5 +8,5 @@ pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET hwloc)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 find_program(PROTOC_C protoc-c REQUIRED)
 
-set(ipuemu_dependencies MPI::MPI_C OpenMP::OpenMP_C Threads::Threads PkgConfig::PROTOBUF_C
+set(ipuemu_dependencies MPI::MPI_C OpenMP::OpenMP_C Threads::Threads ${CMAKE_DL_LIBS} PkgConfig::PROTOBUF_C
     PkgConfig::ZSTD PkgConfig::HWLOC PkgConfig::JANSSON m)

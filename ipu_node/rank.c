@@ -1,5 +1,6 @@
 #include "ipu_node/rank.h"
 
+#include <dlfcn.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -51,14 +52,14 @@ static void start_mpi(void) {
     has_started_mpi = true;
 }
 
-/* Open MPI's own switch for what `mpi_yield_when_idle` sets. Other libraries lack it. */
-extern bool opal_progress_set_yield_when_idle(bool yields) __attribute__((weak));
-
 /* Once the ranks have met they do their own waiting, and on a busy machine a yield inside MPI would
  * cost each message a time slice. */
 static void let_mpi_yield(bool yields) {
-    if (has_started_mpi && opal_progress_set_yield_when_idle) {
-        opal_progress_set_yield_when_idle(yields);
+    /* Open MPI's own switch for `mpi_yield_when_idle`, from a library that we do not link to. */
+    bool (*set_yielding)(bool) = NULL;
+    *(void **)&set_yielding = dlsym(RTLD_DEFAULT, "opal_progress_set_yield_when_idle");
+    if (has_started_mpi && set_yielding) {
+        set_yielding(yields);
     }
 }
 

@@ -138,11 +138,12 @@ void ipu_parallel_for(int threads, int64_t count, int64_t item_cost, ipu_paralle
 
 void ipu_parallel_team(int threads, void (*lead)(void *context), void *context) {
     team t;
-    t.is_open = t.is_dismissed = false;
-    t.helpers_inside = 0;
     for (int i = 1; i < threads; i++) {
         ipu_doorbell_init(&t.members[i].bell, false);
     }
+    /* These come last, since ThreadSanitizer sees the order that they make but not OpenMP's. */
+    t.helpers_inside = 0;
+    t.is_open = t.is_dismissed = false;
 #pragma omp parallel num_threads(threads)
     if (omp_get_thread_num() > 0) {
         help(&t, omp_get_thread_num());
