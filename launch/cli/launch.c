@@ -75,8 +75,9 @@ static void add_machine_flags(cli_scope *scope, const cli_options *options, text
     if (options->hostfile) {
         list_append_all(scope, line, IPU_NAMES("--hostfile", options->hostfile));
     } else if (!getenv("SLURM_JOB_ID")) {
-        /* On one machine the host's message says all there is to say about a failure. */
-        list_append(scope, line, "--quiet");
+        /* On one machine the host's message says all there is to say about a failure. Open
+         * MPI 5 refuses --quiet, but ignores the setting behind it. */
+        list_append_all(scope, line, IPU_NAMES("--mca", "orte_execute_quiet", "1"));
         /* Open MPI 4 wants a remote shell even if it has no use for one. */
         if (!find_program(scope, "ssh") && !find_program(scope, "rsh") &&
             find_program(scope, "orted")) {
