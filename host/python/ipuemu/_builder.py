@@ -39,7 +39,7 @@ from ._library import (
 )
 
 _NONE = -(2**31)  # IPU_NONE
-_LARGEST_READ_BYTES = 256 << 20
+_LARGEST_COPIED_BYTES = 256 << 20
 
 
 class Message(Protocol):
@@ -136,6 +136,10 @@ class Builder:
         if isinstance(model, str | os.PathLike):
             return Builder._load_file(model)
         data = model if isinstance(model, bytes) else model.SerializeToString()
+        return Builder._load_copy(data)
+
+    @staticmethod
+    def _load_copy(data: bytes | CData) -> Builder:
         return Builder(fetch("ipu_builder *", lib.ipu_builder_load_bytes, data, len(data)))
 
     @staticmethod
@@ -143,8 +147,8 @@ class Builder:
         # The library maps a file, and scripts overwrite theirs. So only what must be mapped is: a
         # large model, one with external data, or one whose error should name the file.
         try:
-            if Path(path).stat().st_size <= _LARGEST_READ_BYTES:
-                return Builder.load(Path(path).read_bytes())
+            if 0 < Path(path).stat().st_size <= _LARGEST_COPIED_BYTES:
+                return Builder._load_copy(ffi.from_buffer(np.memmap(path, mode="r")))
         except (OSError, Error):
             pass
         return Builder(fetch("ipu_builder *", lib.ipu_builder_load, c_path(path)))
