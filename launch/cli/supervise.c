@@ -16,6 +16,9 @@ enum {
     GRACE_SECONDS = 4       /* for mpirun to end the ranks */
 };
 
+static const char *const interruption_names[] = {
+    [SIGHUP] = "SIGHUP", [SIGINT] = "SIGINT", [SIGTERM] = "SIGTERM"};
+
 typedef struct job {
     pid_t mpirun;
     int complaints; /* its standard error, which passes through here */
@@ -45,11 +48,13 @@ static _Noreturn void become_mpirun(const char *const *line, const job *self, in
 }
 
 static void relay_complaints(job *self) {
+    static const char own[] = "ipuemu: ";
     char text[4096];
     ssize_t size;
     while ((size = read(self->complaints, text, sizeof text)) > 0) {
         fwrite(text, 1, (size_t)size, stderr);
-        self->has_spoken = true;
+        /* An interrupted Open MPI may grumble without saying why, so only a rank's word counts. */
+        self->has_spoken |= !self->interruption || memmem(text, (size_t)size, own, strlen(own));
     }
     if (size == 0) {
         close(self->complaints);
@@ -66,6 +71,7 @@ static void take_signal(job *self, int signals) {
         kill(self->mpirun, SIGKILL); /* the ranks miss it, and end by themselves */
     } else if (taken.ssi_signo != SIGCHLD && !self->interruption) {
         self->interruption = (int)taken.ssi_signo;
+        self->has_spoken = false; /* what came before does not explain this */
         if (!self->shares_terminal || taken.ssi_code != SI_KERNEL) {
             kill(self->mpirun, SIGTERM);
         }
@@ -86,15 +92,15 @@ static int await_end(job *self, int signals) {
 }
 
 static sigset_t awaited_signals(void) {
-    static const int interruptions[] = {SIGINT, SIGTERM, SIGHUP};
     sigset_t set;
     sigemptyset(&set);
     sigaddset(&set, SIGCHLD);
     sigaddset(&set, SIGALRM);
-    for (size_t i = 0; i < COUNT_OF(interruptions); i++) {
+    for (int number = 1; number < (int)COUNT_OF(interruption_names); number++) {
         struct sigaction action;
-        if (sigaction(interruptions[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN) {
-            sigaddset(&set, interruptions[i]);
+        if (interruption_names[number] && sigaction(number, NULL, &action) == 0 &&
+            action.sa_handler != SIG_IGN) {
+            sigaddset(&set, number);
         }
     }
     return set;
@@ -123,9 +129,13 @@ int supervise(const char *const *line, ipu_error *error) {
     if (ending <= 0 || ending >= NSIG) {
         return exit_code;
     }
-    if (!self.has_spoken) {
-        set_refusal(error, "%s was ended by signal %d (%s)",
-                    self.interruption ? "the job" : "a process of the job", ending,
+    if (self.has_spoken) {
+        return IPU_FAULT;
+    }
+    if (self.interruption) {
+        set_refusal(error, "the job was ended by %s", interruption_names[ending]);
+    } else {
+        set_refusal(error, "a process of the job was ended by signal %d (%s)", ending,
                     strsignal(ending));
     }
     return IPU_FAULT;

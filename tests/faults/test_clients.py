@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from harness import IPUEMU
-from jobs import LAUNCH, MPIRUN, PATIENCE, Job
+from jobs import LAUNCH, MPIRUN, PATIENCE, Job, wait_until
 
 BUILD = Path(IPUEMU).parents[1]
 CLIENT = BUILD / "tests/troubled_client"
@@ -64,9 +64,17 @@ def test_a_host_that_never_joins_keeps_nobody_waiting(code):
     assert Job(*LAUNCH, "sh", "-c", f"exit {code}").end(PATIENCE) == code
 
 
-def test_a_death_before_joining_is_not_silent():
-    job = Job(*LAUNCH, "sh", "-c", "kill -KILL $$")
-    job.assert_fails("signal 9", seconds=PATIENCE)
+@pytest.mark.parametrize("start", ["true", "echo a warning >&2"])
+def test_a_death_before_joining_is_not_silent(start):
+    job = Job(*LAUNCH, "sh", "-c", f"{start}; kill -KILL $$")
+    job.assert_fails("sh was ended by signal 9", seconds=PATIENCE)
+
+
+def test_an_earlier_warning_does_not_pass_for_the_word_on_an_interruption():
+    job = Job(*LAUNCH, "sh", "-c", "echo a warning >&2; sleep 100")
+    assert wait_until(lambda: "a warning" in job.stderr, PATIENCE)
+    job.process.terminate()
+    job.assert_fails("the job was ended by SIGTERM")
 
 
 def test_different_builds_refuse_each_other():
