@@ -4,7 +4,6 @@
 #include <signal.h>
 #include <spawn.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -50,16 +49,12 @@ int keep_host(char **command) {
     }
     sigset_t pending;
     sigpending(&pending);
-    sigprocmask(SIG_SETMASK, &earlier, NULL); /* a signal to the whole job ends this here */
-    bool has_joined = sigismember(&pending, SIGURG);
+    sigprocmask(SIG_SETMASK, &earlier, NULL);
     if (WIFSIGNALED(status)) {
-        if (!has_joined) { /* so no IPU watches it, to tell of its death */
-            print_message("error", "%s was ended by signal %d (%s)", command[0], WTERMSIG(status),
-                          strsignal(WTERMSIG(status)));
-        }
         prctl(PR_SET_DUMPABLE, 0); /* the core worth having is the command's */
         raise(WTERMSIG(status));
         return IPU_FAULT;
     }
-    return WEXITSTATUS(status) != 0 || has_joined ? WEXITSTATUS(status) : stand_in();
+    return WEXITSTATUS(status) != 0 || sigismember(&pending, SIGURG) ? WEXITSTATUS(status)
+                                                                     : stand_in();
 }

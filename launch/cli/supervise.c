@@ -47,14 +47,20 @@ static _Noreturn void become_mpirun(const char *const *line, const job *self, in
     _exit(IPU_INVALID);
 }
 
+/* A client's warnings and Open MPI's grumbles do not say why a job ended. The library does, in its
+ * own name or in an error that names a rank, which a client prints in its own way. */
+static bool explains_end(const char *text, size_t size) {
+    static const char own_name[] = "ipuemu: ";
+    static const char rank[] = " (rank ";
+    return memmem(text, size, own_name, strlen(own_name)) || memmem(text, size, rank, strlen(rank));
+}
+
 static void relay_complaints(job *self) {
-    static const char own[] = "ipuemu: ";
     char text[4096];
     ssize_t size;
     while ((size = read(self->complaints, text, sizeof text)) > 0) {
         fwrite(text, 1, (size_t)size, stderr);
-        /* An interrupted Open MPI may grumble without saying why, so only a rank's word counts. */
-        self->has_spoken |= !self->interruption || memmem(text, (size_t)size, own, strlen(own));
+        self->has_spoken |= explains_end(text, (size_t)size);
     }
     if (size == 0) {
         close(self->complaints);

@@ -65,9 +65,10 @@ def test_a_host_that_never_joins_keeps_nobody_waiting(code):
 
 
 @pytest.mark.parametrize("start", ["true", "echo a warning >&2"])
-def test_a_death_before_joining_is_not_silent(start):
-    job = Job(*LAUNCH, "sh", "-c", f"{start}; kill -KILL $$")
-    job.assert_fails("sh was ended by signal 9", seconds=PATIENCE)
+@pytest.mark.parametrize("serving", [[], ["--serve", "command"]], ids=["node", "command"])
+def test_a_death_before_joining_is_not_silent(start, serving):
+    job = Job(*LAUNCH[:-1], *serving, "--", "sh", "-c", f"{start}; kill -KILL $$")
+    job.assert_fails("a process of the job was ended by signal 9", seconds=PATIENCE)
 
 
 def test_an_earlier_warning_does_not_pass_for_the_word_on_an_interruption():
