@@ -7,7 +7,8 @@ int32_t ipu_mark_of(const ipu_activity *activity, ipu_value value) {
 }
 
 bool ipu_varies(const ipu_activity *activity, ipu_value value) {
-    if (!ipu_dtype_is_float(value.dtype) || ipu_count(value) == 0) {
+    bool is_integer = ipu_is_present(value) && value.dtype == activity->tape->integers;
+    if (!(ipu_dtype_is_float(value.dtype) || is_integer) || ipu_count(value) == 0) {
         return false;
     }
     int32_t mark = ipu_mark_of(activity, value);
@@ -44,6 +45,9 @@ void ipu_begin_tape(ipu_lowering *l, ipu_value *inputs, const bool *varies, size
     l->tape = IPU_NEW(l->arena, ipu_tape);
     l->tape->first_variable = (int32_t)l->variables.count;
     for (size_t i = 0; i < count; i++) {
+        if (varies[i] && !ipu_dtype_is_float(inputs[i].dtype)) {
+            l->tape->integers = inputs[i].dtype;
+        }
         inputs[i] =
             ipu_record(l, inputs[i], (ipu_call){varies[i] ? IPU_CALL_INPUT : IPU_CALL_DETACH});
     }

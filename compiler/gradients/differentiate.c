@@ -12,7 +12,8 @@ typedef struct progress {
     bool reaches_seed;
     bool varies; /* with a wanted tensor */
     bool is_complete;
-    ipu_tensor *sum; /* of the terms so far */
+    ipu_tensor *sum;           /* of the terms so far */
+    ipu_nodes disjoint_slices; /* that read it and have a gradient, the last first */
 } progress;
 
 typedef struct differentiation {
@@ -119,9 +120,39 @@ static void add_term(const differentiation *d, const ipu_tensor *tensor, const i
     so_far->sum = so_far->sum ? add_sum(d, tensor, forward, term, so_far->sum) : term;
 }
 
+static ipu_tensor *add_box_write(const differentiation *d, const ipu_node *slice,
+                                 const ipu_node *forward, ipu_tensor *whole) {
+    ipu_node *node =
+        ipu_graph_add_node(d->model, d->graph, ipu_op_find(IPU_GRAPHCORE_DOMAIN, "DynamicUpdate"));
+    ipu_node_follow(node, forward);
+    node->attributes = slice->attributes;
+    ipu_node_add_input(d->model, node, whole);
+    ipu_node_add_input(d->model, node, slice->inputs.items[1]);
+    ipu_node_add_input(d->model, node, progress_of(d, slice->outputs.items[0])->sum);
+    const char *name = gradient_name(d, slice->inputs.items[0], "/term");
+    ipu_node_add_output(d->model, node, ipu_graph_add_tensor_like(d->model, d->graph, name, whole));
+    return node->outputs.items[0];
+}
+
+/* Under the promise of noOverlap the slices' gradients are written into one tensor, which is a
+ * single term. If the promise is broken the later slice wins, as in PopART. */
+static void add_disjoint_slices(const differentiation *d, const ipu_tensor *tensor) {
+    ipu_nodes *slices = &progress_of(d, tensor)->disjoint_slices;
+    const ipu_node *first = *ipu_vec_last(slices);
+    ipu_tensor *whole =
+        ipu_graph_add_zeros_like(d->model, d->graph, gradient_name(d, tensor, "/none"), tensor);
+    while (slices->count > 0) {
+        whole = add_box_write(d, slices->items[--slices->count], first, whole);
+    }
+    add_term(d, tensor, first, whole);
+}
+
 /* Once all of a tensor's readers have had their turn, its sum takes its proper name. */
 static ipu_tensor *complete(const differentiation *d, const ipu_tensor *tensor) {
     progress *so_far = progress_of(d, tensor);
+    if (so_far->disjoint_slices.count > 0) {
+        add_disjoint_slices(d, tensor);
+    }
     const char *name = gradient_name(d, tensor, "");
     if (so_far->is_complete || !so_far->sum || strcmp(so_far->sum->name, name) == 0) {
         return so_far->sum;
@@ -166,6 +197,11 @@ static const ipu_node *with_its_softmax(const differentiation *d, const ipu_node
     return both;
 }
 
+static bool is_disjoint_slice(const ipu_node *node) {
+    const ipu_attribute *promise = ipu_node_attribute(node, "noOverlap");
+    return ipu_node_is(node, "DynamicSlice") && promise && promise->ints[0];
+}
+
 static ipu_status go_back_through(const differentiation *d, const ipu_node *forward,
                                   ipu_error *error) {
     ipu_tensor **gradients = IPU_NEW_ARRAY(d->scratch, ipu_tensor *, forward->outputs.count);
@@ -179,9 +215,14 @@ static ipu_status go_back_through(const differentiation *d, const ipu_node *forw
     if (!inputs) {
         return IPU_OK;
     }
+    const ipu_gradient_request *request = d->request;
+    if (request->follows_popart && is_disjoint_slice(forward) && inputs[0]) {
+        ipu_vec_push(d->scratch, &progress_of(d, forward->inputs.items[0])->disjoint_slices,
+                     (ipu_node *)forward);
+        return IPU_OK;
+    }
     ipu_tensor **terms = IPU_NEW_ARRAY(d->scratch, ipu_tensor *, forward->inputs.count);
     ipu_node_task task = {forward, inputs, gradients, terms};
-    const ipu_gradient_request *request = d->request;
     if (!request->add_own_gradient || !request->add_own_gradient(request->context, &task)) {
         IPU_TRY(ipu_add_gradient_node(d->model, d->graph, &task, request->follows_popart, error));
     }
@@ -204,6 +245,17 @@ static ipu_status check_seed(const ipu_gradient_seed *seed, ipu_error *error) {
                     ipu_dtype_name(gradient->dtype), ipu_shape_label(&gradient->shape).text);
 }
 
+/* PopART differentiates integers too. Indices stay out of it, unless a seed has their type. */
+static bool has_gradients(const ipu_gradient_request *request, ipu_dtype dtype) {
+    for (size_t i = 0; request->follows_popart && i < request->seed_count; i++) {
+        if (request->seeds[i].tensor->dtype == dtype &&
+            may_carry_values(request->seeds[i].tensor)) {
+            return true;
+        }
+    }
+    return ipu_dtype_is_float(dtype);
+}
+
 static ipu_status differentiate(const differentiation *d, ipu_tensor **out_gradients,
                                 ipu_error *error) {
     const ipu_gradient_request *request = d->request;
@@ -213,7 +265,8 @@ static ipu_status differentiate(const differentiation *d, ipu_tensor **out_gradi
     }
     for (size_t i = 0; i < request->wanted_count; i++) {
         progress_of(d, request->wanted[i])->is_wanted = true;
-        progress_of(d, request->wanted[i])->varies = ipu_dtype_is_float(request->wanted[i]->dtype);
+        progress_of(d, request->wanted[i])->varies =
+            has_gradients(request, request->wanted[i]->dtype);
     }
     find_reach(d);
     IPU_TRY(find_variation(d, error));

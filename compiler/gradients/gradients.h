@@ -25,7 +25,7 @@ typedef struct ipu_gradient_request {
     size_t seed_count;
     ipu_tensor *const *wanted; /* any tensors that are not constants */
     size_t wanted_count;
-    bool follows_popart; /* at kinks and ties, and else PyTorch */
+    bool follows_popart; /* at kinks, ties, integers and dynamic slices; and else PyTorch */
 
     /* May append a node of its own for a task, in place of the gradient node, and return it. */
     ipu_node *(*add_own_gradient)(void *context, const ipu_node_task *task);

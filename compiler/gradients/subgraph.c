@@ -111,12 +111,9 @@ static ipu_node *copy_back(autodiff *a, const ipu_node *copy, ipu_tensor *gradie
 }
 
 static ipu_tensor *zeros_like(autodiff *a, const ipu_tensor *like) {
-    static const int64_t zeros[IPU_MAX_RANK] = {0};
-    ipu_tensor *constant = new_term(a, like, "/none");
-    constant->kind = IPU_TENSOR_CONSTANT;
-    ipu_tensor_set_value(a->model, constant, like->dtype, &IPU_SCALAR, zeros, false);
-    constant->shape = like->shape;
-    constant->strides = zeros;
+    const char *name = ipu_arena_printf(a->scratch, IPU_GRADIENT_PREFIX "%s/none", like->name);
+    ipu_tensor *constant = ipu_graph_add_zeros_like(a->model, a->graph, name, like);
+    constant->ipu = like->ipu;
     return constant;
 }
 

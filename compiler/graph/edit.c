@@ -64,6 +64,17 @@ ipu_tensor *ipu_graph_add_tensor_like(ipu_model *model, ipu_graph *graph, const 
     return tensor;
 }
 
+ipu_tensor *ipu_graph_add_zeros_like(ipu_model *model, ipu_graph *graph, const char *wish,
+                                     const ipu_tensor *like) {
+    static const int64_t zeros[IPU_MAX_RANK] = {0};
+    ipu_tensor *constant = ipu_graph_add_tensor_like(model, graph, wish, like);
+    constant->kind = IPU_TENSOR_CONSTANT;
+    ipu_tensor_set_value(model, constant, like->dtype, &IPU_SCALAR, zeros, false);
+    constant->shape = like->shape;
+    constant->strides = zeros;
+    return constant;
+}
+
 ipu_tensor *ipu_graph_resolve(ipu_model *model, ipu_graph *graph, const char *name) {
     ipu_tensor *tensor = ipu_graph_find(graph, name);
     const ipu_tensor *captured = tensor ? NULL : ipu_graph_find_visible(graph->outer, name);

@@ -20,6 +20,10 @@ ipu_tensor *ipu_graph_add_tensor(ipu_model *model, ipu_graph *graph, const char 
 ipu_tensor *ipu_graph_add_tensor_like(ipu_model *model, ipu_graph *graph, const char *wish,
                                       const ipu_tensor *like);
 
+/* The same, but a constant of zeros, which takes no memory. */
+ipu_tensor *ipu_graph_add_zeros_like(ipu_model *model, ipu_graph *graph, const char *wish,
+                                     const ipu_tensor *like);
+
 /* The tensor that `name` means inside `graph`, or NULL. One of a graph around it is captured. */
 ipu_tensor *ipu_graph_resolve(ipu_model *model, ipu_graph *graph, const char *name);
 

@@ -74,6 +74,7 @@ typedef struct ipu_call {
 typedef struct ipu_tape {
     IPU_VEC(ipu_call *) calls;
     int32_t first_variable; /* those before it do not change while it records */
+    ipu_dtype integers;     /* that vary as floats do, since an input of that type does */
 } ipu_tape;
 
 /* Returns the result, marked. */

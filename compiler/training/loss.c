@@ -75,16 +75,18 @@ static ipu_status check_source(const ipu_training *training, const ipu_tensor *t
                                ipu_error *error) {
     ipu_loss kind = training->options.loss;
     int64_t count = ipu_shape_count(&tensor->shape);
-    const char *need = !ipu_dtype_is_float(tensor->dtype)      ? "a floating-point type"
-                       : kind == IPU_LOSS_TENSOR && count != 1 ? "one element"
-                       : count == 0                            ? "elements"
+    bool is_number = ipu_dtype_is_float(tensor->dtype) ||
+                     (training->is_popart && tensor->dtype == IPU_INT32 && kind == IPU_LOSS_TENSOR);
+    const char *need = !is_number                              ? "have a floating-point type"
+                       : kind == IPU_LOSS_TENSOR && count != 1 ? "be a scalar tensor"
+                       : count == 0                            ? "have elements"
                        : kind == IPU_LOSS_CROSS_ENTROPY && tensor->shape.rank == 0
-                           ? "classes on its last axis"
+                           ? "have classes on its last axis"
                            : NULL;
     if (need) {
-        return ipu_fail(error, IPU_INVALID, "for the loss '%s' must have %s, but it is %s %s",
-                        tensor->name, need, ipu_dtype_name(tensor->dtype),
-                        ipu_shape_label(&tensor->shape).text);
+        return ipu_fail(error, IPU_INVALID, "'%s' is %s %s, and for the loss it must %s",
+                        tensor->name, ipu_dtype_name(tensor->dtype),
+                        ipu_shape_label(&tensor->shape).text, need);
     }
     if (!tensor->producer && !(training->is_popart && tensor->kind == IPU_TENSOR_CONSTANT)) {
         return ipu_fail(error, IPU_INVALID,

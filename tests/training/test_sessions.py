@@ -174,7 +174,7 @@ def test_sharding_divides_the_state():
         ({"freeze": ["*"]}, "nothing to train"),
         ({"freeze": ["w0"], "anchors": ["Gradient___w0"]}, "is frozen"),
         ({"loss": "mse:nothing"}, "loss tensor 'nothing'"),
-        ({"loss": None, "loss_tensor": "a3"}, r"must have one element, but it is float32 \[4, 5\]"),
+        ({"loss": None, "loss_tensor": "a3"}, r"float32 \[4, 5\], .* must be a scalar tensor"),
         ({"loss": None, "accumulate": 2}, "accumulate is for training"),
         ({"shapes": {"labels": [3]}}, r"needs \[4\] for each micro-batch"),
         ({"accumulate": 1 << 40}, "`accumulate` must be from 1"),
