@@ -22,6 +22,28 @@ static void lower_conv(ipu_lowering *l, ipu_op *op) {
     op->outputs[0] = ipu_cast(l, y, x.dtype);
 }
 
+/* Zeros go between the input's elements, and around the result before the bias is added. */
+static void lower_spread_conv(ipu_lowering *l, ipu_op *op) {
+    ipu_value x = ipu_float_input(op, 0);
+    ipu_expect_min_rank(l, x, "X", 3);
+    int rank = x.shape.rank - 2;
+    int64_t steps[IPU_MAX_RANK] = {1, 1};
+    int64_t pads[2 * IPU_MAX_RANK];
+    ipu_read_window_list(op, "inDilations", rank, 1, steps + 2);
+    ipu_read_window_list(op, "outPads", 2 * rank, 0, pads);
+    ipu_shape spread = x.shape;
+    for (int d = 2; d < spread.rank; d++) {
+        spread.dims[d] = ipu_max(ipu_mul_saturated(spread.dims[d] - 1, steps[d]), -1) + 1;
+    }
+    x = ipu_embed(l, x, spread, (int64_t[IPU_MAX_RANK]){0}, steps, ipu_scalar(l, x.dtype, 0));
+    ipu_value y = ipu_convolve(op, x, op->inputs[1]);
+    for (int d = 0; d < rank; d++) {
+        y = ipu_pad_axis(l, y, 2 + d, pads[d], pads[d] + y.shape.dims[2 + d] + pads[rank + d]);
+    }
+    y = ipu_add_channel_bias(l, y, ipu_typed_input(op, 2, x.dtype));
+    op->outputs[0] = ipu_cast(l, y, x.dtype);
+}
+
 /* Sets `sizes` to the output's, and pad_before to what is cut from the start of the full result. */
 static void size_transpose(const ipu_op *op, ipu_shape input, ipu_sliding *sliding) {
     ipu_window *window = &sliding->window;
@@ -277,5 +299,8 @@ const ipu_op_def ipu_convolution_ops[] = {
     {"Conv", lower_conv, 2, 3, IPU_CONV_ATTRIBUTES, .limits = IPU_WINDOW_LIMITS},
     {"ConvTranspose", lower_conv_transpose, 2, 3, IPU_CONV_TRANSPOSE_ATTRIBUTES,
      .limits = IPU_WINDOW_LIMITS},
+
+    {"SpreadConv", lower_spread_conv, 2, 3, IPU_CONV_ATTRIBUTES " inDilations outPads",
+     IPU_GRAPHCORE, .limits = IPU_WINDOW_LIMITS},
     {NULL},
 };

@@ -82,10 +82,10 @@ static resize_method read_method(const ipu_op *op) {
 }
 
 /* A position in the output, in the input's units. Scales are float32, so digits beyond that are
- * noise, which must not tip a tie. */
+ * noise, which must not tip a tie. PopART never has them. */
 static double unscaled(const resize_method *method, const resize_axis *a, double x) {
     x = x * (double)a->from / a->length;
-    return method->mode == NEAREST && a->from < 1 << 20 ? (float)x : x;
+    return (method->mode == NEAREST || method->is_popart) && a->from < 1 << 20 ? (float)x : x;
 }
 
 /* Where output position `i` lies in the input. */

@@ -167,6 +167,12 @@ static void region_taps(const ipu_op *op, ipu_value corners, ipu_shape points, i
     }
 }
 
+/* Takes half the memory where it can. One that is out of range stays so. */
+static ipu_value narrowed(ipu_lowering *l, ipu_value index, int64_t extent) {
+    return extent < INT32_MAX ? ipu_cast(l, ipu_clip(l, index, INT32_MIN, INT32_MAX), IPU_INT32)
+                              : index;
+}
+
 static void lower_roi_align(ipu_lowering *l, ipu_op *op) {
     ipu_value x = ipu_float_input(op, 0);
     ipu_value corners = ipu_widen(l, ipu_typed_input(op, 1, x.dtype));
@@ -199,7 +205,8 @@ static void lower_roi_align(ipu_lowering *l, ipu_op *op) {
         taps column = across[k % LINEAR];
         ipu_value start = ipu_scaled(l, ipu_add(l, tops, row.index), (double)x.shape.dims[3]);
         ipu_shape flat = IPU_SHAPE(regions, 1, ipu_shape_product(&points, 1, 5));
-        taps one = {ipu_reshape(l, ipu_add(l, start, column.index), flat),
+        ipu_value index = narrowed(l, ipu_add(l, start, column.index), pixels.shape.dims[1]);
+        taps one = {ipu_reshape(l, index, flat),
                     ipu_reshape(l, ipu_mul(l, row.weight, column.weight), flat)};
         ipu_value shares = ipu_split_dim(l, weigh(l, ipu_unsqueeze(l, pixels, 0), one), 3, bins);
         shares = ipu_reduce(l, is_max ? IPU_REDUCTION_MAX : IPU_REDUCTION_SUM, shares,

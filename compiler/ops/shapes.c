@@ -7,6 +7,20 @@ static void lower_detach(ipu_lowering *l, ipu_op *op) {
     op->outputs[0] = ipu_detach(l, op->inputs[0]);
 }
 
+static void second_gets_gradient(ipu_lowering *l, ipu_backward *b) {
+    (void)l;
+    b->gradients[0] = b->gradient;
+}
+
+/* The first input's values, and the second's gradient. */
+static void lower_straight_through(ipu_lowering *l, ipu_op *op) {
+    ipu_value value = op->inputs[0];
+    ipu_value surrogate = ipu_typed_input(op, 1, value.dtype);
+    ipu_expect_shape(l, surrogate, "the second input", value.shape);
+    op->outputs[0] =
+        ipu_with_gradient(l, value, (ipu_own_gradient){second_gets_gradient, &surrogate, 1});
+}
+
 static void lower_identity(ipu_lowering *l, ipu_op *op) {
     (void)l;
     op->outputs[0] = op->inputs[0];
@@ -171,5 +185,6 @@ const ipu_op_def ipu_shape_ops[] = {
     {"Nop", lower_identity, 1, 1, "", IPU_GRAPHCORE},
     {"Reshape", lower_reshape, 1, 1, "shape", IPU_VIEW, IPU_GRAPHCORE},
     {"Reverse", lower_reverse, 1, 1, "dimensions", IPU_VIEW, IPU_GRAPHCORE},
+    {"StraightThrough", lower_straight_through, 2, 2, "", IPU_GRAPHCORE},
     {NULL},
 };

@@ -47,7 +47,7 @@ REASONS = {
     "popxl_tests/test_random.py holds its gradient to its own mask": "ai.graphcore.SeededDropout",
     "popxl_tests/test_training.py checks it": """
         ai.graphcore.ReplicatedAllGather ai.graphcore.ReplicatedAllReduce
-        ai.graphcore.ReplicatedReduceScatter""",
+        ai.graphcore.ReplicatedReduceScatter ai.graphcore.StraightThrough""",
 }
 
 

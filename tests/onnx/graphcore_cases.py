@@ -25,6 +25,10 @@ def elementwise() -> Iterator[Case]:
     yield case("NormalizeImage", image, offsets, scales, scale=1 / 64).gives(padded)
     yield case("ShapedDropout", x, shape=[4, 1]).gives(x)
     yield case("PrintTensor", x, print_self=0, print_gradient=0).gives(x)
+    row, taps, bias = normal(1, 1, 3), normal(1, 1, 2), normal(1)
+    spread = np.correlate(np.insert(row.ravel(), [1, 2], 0), taps.ravel())
+    expected = np.pad(spread, (1, 2)).reshape(1, 1, -1) + bias
+    yield case("SpreadConv", row, taps, bias, inDilations=[2], outPads=[1, 2]).gives(expected)
 
 
 def ordering() -> Iterator[Case]:
