@@ -32,7 +32,6 @@ class Graph:
         self._by_ref_inputs: set[Tensor] = set()
         self._callees: dict[Graph, bool] = {}  # with whether a plain call runs each
         self._is_controlled = False  # a repeat or a conditional runs it
-        self._lacks_gradient = ""  # an op of it
         self._history: list[Added] = []
         self._tile_sets: dict[str, context.TileSet] = {}  # its producer's, or its first reader's
         self._hooks: dict[int, Callable[[_ir.Op], object]] = {}

@@ -186,12 +186,39 @@ def test_the_loss_with_its_softmax_gradient(reduction):
         (lambda x: ops.detach(x) * 2, "Unable to provide required gradient output"),
         (lambda x: ops.relu_(x * 2), "inplace modifying ops"),
         (lambda x: collectives.replicated_all_reduce(x, "max"), "ReplicatedAllReduce"),
-        (lambda x: collectives.all_reduce_identical_inputs([x]), "all_reduce_identical_inputs"),
     ],
 )
 def test_what_has_no_gradient_is_refused(function, words):
     with pytest.raises(ipuemu.Error, match=words):
         evaluate(gradients_of(function, X))
+
+
+@pytest.mark.parametrize(
+    ("reduce", "results", "gradients"),
+    [
+        (collectives.all_reduce, [X + W] * 2, [G + V] * 2),
+        (collectives.all_reduce_identical_inputs, [X, W], [G + V] * 2),
+        (collectives.all_reduce_identical_grad_inputs, [X + W] * 2, [G, V]),
+    ],
+)
+def test_reductions_over_ipus_in_either_pass(reduce, results, gradients):
+    def on_both(first, second):
+        with popxl.ipu(1):
+            there = popxl.variable(second) + 0
+        return popxl.variable(first) + 0, there
+
+    def build(ir):
+        inputs = on_both(X, W)
+        graph = ir.create_graph(lambda a, b: tuple(reduce([a, b], [0, 1])), *inputs)
+        info = autodiff(graph)
+        return [*ops.call(graph, *inputs), *ops.call(info.graph, *on_both(G, V))]
+
+    check(build, *results, *gradients)
+
+
+def test_integers_have_gradients():
+    x = np.int32([3, -4])
+    check(gradients_of(lambda x: x * x + x, x, seed=np.int32([1, 10])), [7, -70])
 
 
 def test_a_gradient_graph_is_not_saved_as_onnx(tmp_path):

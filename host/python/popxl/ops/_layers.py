@@ -185,7 +185,7 @@ def interpolate(
     coordinate_transformation_mode: str = "half_pixel",
 ) -> Tensor:
     return emit(
-        "Resize",
+        "ai.graphcore.Resize",
         t,
         None,
         Setting(scale_factor, np.float32),

@@ -144,17 +144,29 @@ def all_reduce(
     return [total if at == home else ipu_copy(total, at, home) for at in ipus]
 
 
+def _straight_through(
+    values: Sequence[Tensor], surrogates: Sequence[Tensor], ipus: Sequence[int] | None
+) -> list[Tensor]:
+    results = []
+    for value, surrogate, at in zip(
+        values, surrogates, ipus or [t.ipu for t in values], strict=True
+    ):
+        with ipu(at):
+            results.append(emit("StraightThrough", value, surrogate))
+    return results
+
+
 def all_reduce_identical_inputs(
     ts: Sequence[Tensor], ipus: Sequence[int] | None = None, op: CollectiveOps = "add"
 ) -> list[Tensor]:
-    """Only its gradient would reduce."""
-    gcg()._lacks_gradient = "all_reduce_identical_inputs"
-    return list(ts)
+    """Gives its inputs. Only its gradient reduces."""
+    if op == "local" or gcg() is gcg().main_graph:  # which has no gradient
+        return list(ts)
+    return _straight_through(ts, all_reduce(ts, ipus, op), ipus)
 
 
 def all_reduce_identical_grad_inputs(
     ts: Sequence[Tensor], ipus: Sequence[int] | None = None, op: CollectiveOps = "add"
 ) -> list[Tensor]:
-    """Only its gradient would differ from `all_reduce`."""
-    gcg()._lacks_gradient = "all_reduce_identical_grad_inputs"
-    return all_reduce(ts, ipus, op)
+    """As `all_reduce`, but each input's gradient is just that of its own result."""
+    return _straight_through(all_reduce(ts, ipus, op), ts, ipus)

@@ -99,13 +99,6 @@ def _ids(graph: Graph, tensors: Iterable[Tensor]) -> list[str]:
     return [tensor.id for tensor in listed]
 
 
-def _check_differentiable(graph: Graph) -> None:
-    if graph._lacks_gradient:
-        raise UnsupportedError(f"{graph} uses {graph._lacks_gradient}, which has no gradient")
-    for callee in graph._callees:
-        _check_differentiable(callee)
-
-
 def _derive(
     graph: Graph,
     provided: list[str] | None,
@@ -136,7 +129,6 @@ def autodiff(
     The tensors inside `graph` that this needs join its outputs, also at its existing calls. If a
     repeat or a conditional runs it, they are computed again instead.
     """
-    _check_differentiable(graph)
     known = dict(called_graphs_grad_info or {})
     provided = _ids(graph, graph.outputs if grads_provided is None else grads_provided)
     required = _ids(graph, graph.inputs if grads_required is None else grads_required)
