@@ -44,6 +44,7 @@ static const struct {
     {"attention", ipu_pass_find_attention},
     {"share", ipu_pass_share},
     {"place", ipu_pass_place, IPU_FORM_PLACED},
+    {"batch-slices", ipu_pass_batch_slices},
     {"seeds", ipu_pass_seeds},
     {"backward", ipu_pass_backward, .audience = TRAINING},
     {"recompute", ipu_pass_recompute, .audience = TRAINING},

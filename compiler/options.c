@@ -95,6 +95,14 @@ static ipu_status check_modes(const ipu_compile_options *options, bool is_explic
         return ipu_fail(error, IPU_INVALID,
                         "a model in explicit mode chooses its own types: leave out `precision`");
     }
+    if (options->batch_slices < 0) {
+        return ipu_fail(error, IPU_INVALID, "`batch_slices` starts at 1, not %lld",
+                        (long long)options->batch_slices);
+    }
+    if (is_explicit && options->batch_slices > 1) {
+        return ipu_fail(error, IPU_INVALID,
+                        "a model in explicit mode cuts its own batch: leave out `batch_slices`");
+    }
     bool ignores_annotations =
         options->placement == IPU_PLACEMENT_OFF || options->placement == IPU_PLACEMENT_AUTO;
     if (options->placement_file && ignores_annotations) {
@@ -161,6 +169,12 @@ ipu_status ipu_compilation_read_options(ipu_compilation *compilation,
     options->dump_after = copy_text(arena, options->dump_after);
     IPU_TRY(read_streaming(compilation, error));
     IPU_TRY(check_modes(options, compilation->model->is_explicit, error));
+    if (options->pipeline &&
+        (compilation->ipu_count < 2 || options->placement == IPU_PLACEMENT_OFF)) {
+        return ipu_fail(error, IPU_INVALID,
+                        "Pipelining requires more than 1 IPU for each replica, and manual or "
+                        "automatic placement");
+    }
     IPU_TRY(options->dump_after ? check_pass_name(options->dump_after, error) : IPU_OK);
     IPU_TRY(ipu_patterns_parse(arena, options->patterns, &compilation->patterns, error));
     IPU_TRY(options->training ? ipu_training_create(compilation, error) : IPU_OK);

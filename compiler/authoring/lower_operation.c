@@ -120,7 +120,7 @@ static void rewrite(ipu_lowering *l) {
     ipu_use *uses = ipu_count_uses(l, l->steps, 1);
     ipu_remove_dead_steps(l, uses, l->steps);
     ipu_overwrite_in_place(l, uses, l->steps);
-    ipu_fuse(l, uses, l->steps, NULL, NULL); /* the steps have no origins yet */
+    ipu_fuse(l, uses, l->steps, NULL, false, NULL); /* the steps have no origins yet */
     ipu_localise_constants(l, l->steps, l->arena);
 }
 

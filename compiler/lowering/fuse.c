@@ -1,4 +1,5 @@
-/* Fusion, within each straight list of steps. The merged step stands where the map stood. */
+/* Fusion, within each straight list of steps. The merged step stands where the map stood, unless
+ * that only puts a slice of the batch in its place. */
 #include <string.h>
 
 #include "compiler/lowering/merge.h"
@@ -8,7 +9,8 @@
 typedef struct writer {
     const ipu_steps *list;
     size_t index;
-    int term_room; /* the length of its array of terms, if fusion made that */
+    int term_room;  /* the length of its array of terms, if fusion made that */
+    bool is_filled; /* this step, or an earlier one, wrote all of it */
 } writer;
 
 typedef struct fusion {
@@ -17,6 +19,7 @@ typedef struct fusion {
     writer *writers;
     int32_t *last_absorbed;
     const ipu_operation *operations;
+    bool joins_early;
 
     ipu_steps *list;
     size_t settled; /* from this step on, only primitives have written anything */
@@ -154,17 +157,43 @@ static void simplify_map(ipu_primitive *map) {
     }
 }
 
+static bool writes_all(const fusion *state, ipu_view output) {
+    return ipu_view_count(&output) == ipu_variable_of(state->lowering, output)->count;
+}
+
+/* Returns the step's place. If each part of a concatenation sank to it, what they all read would
+ * be alive at once. The parts lie apart, so their order is free. */
+static size_t fuse_step(fusion *state, size_t index) {
+    ipu_step **steps = state->list->items;
+    ipu_step *step = steps[index];
+    ipu_view output = step->primitive->operands[0];
+    bool is_part = state->joins_early && ipu_primitive_is_copy(step->primitive) &&
+                   !writes_all(state, output) && !state->writers[output.variable].is_filled &&
+                   !ipu_facts_of(state->lowering, output)->is_mutable;
+    writer source = is_part ? state->writers[step->primitive->operands[1].variable] : (writer){0};
+    bool had_source = source.list == state->list && steps[source.index];
+    absorb_producers(state, step);
+    if (!had_source || steps[source.index]) {
+        return index;
+    }
+    steps[source.index] = step;
+    steps[index] = NULL;
+    return source.index;
+}
+
 static void fuse_list(fusion state, ipu_steps *list) {
     state.list = list;
     state.settled = 0;
     for (size_t i = 0; i < list->count; i++) {
         ipu_step *step = list->items[i];
         if (step->primitive) {
-            absorb_producers(&state, step);
+            size_t place = fuse_step(&state, i);
             for (int o = 0; o < ipu_primitive_output_count(step->primitive); o++) {
                 ipu_view output = step->primitive->operands[o];
                 if (o == 0 || ipu_facts_of(state.lowering, output)->is_mutable) {
-                    state.writers[output.variable] = (writer){list, i, state.term_room};
+                    writer *latest = &state.writers[output.variable];
+                    *latest = (writer){list, place, state.term_room,
+                                       latest->is_filled || writes_all(&state, output)};
                 }
             }
             continue;
@@ -184,8 +213,8 @@ static void fuse_list(fusion state, ipu_steps *list) {
 }
 
 void ipu_fuse(ipu_lowering *l, ipu_use *uses, ipu_steps *program, const ipu_operation *operations,
-              int32_t *out_last_absorbed) {
+              bool joins_early, int32_t *out_last_absorbed) {
     fuse_list((fusion){l, uses, IPU_NEW_ARRAY(l->arena, writer, l->variables.count),
-                       out_last_absorbed, operations},
+                       out_last_absorbed, operations, joins_early},
               program);
 }

@@ -16,7 +16,8 @@ void ipu_rewrite_overwrite(ipu_lowering *l, ipu_lowered *lowered) {
 
 void ipu_rewrite_fuse(ipu_lowering *l, ipu_lowered *lowered) {
     IPU_FOR_EACH (step, &lowered->steps) {
-        ipu_fuse(l, lowered->uses, step, lowered->graph.operations.items, lowered->last_absorbed);
+        ipu_fuse(l, lowered->uses, step, lowered->graph.operations.items, lowered->joins_early,
+                 lowered->last_absorbed);
     }
 }
 

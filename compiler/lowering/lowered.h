@@ -12,7 +12,8 @@ typedef struct ipu_lowered {
 
     ipu_lowering *lowering; /* what is known about the variables; its arena holds the graph */
     ipu_use *uses;
-    int32_t *last_absorbed; /* as for ipu_fuse */
+    int32_t *last_absorbed; /* these two as for ipu_fuse */
+    bool joins_early;
 } ipu_lowered;
 
 typedef void ipu_rewrite(ipu_lowering *l, ipu_lowered *lowered);

@@ -9,9 +9,10 @@
 void ipu_overwrite_in_place(ipu_lowering *l, ipu_use *uses, ipu_steps *program);
 
 /* Merges each map into the producers that only it reads. `out_last_absorbed` has an entry for each
- * operation, which is raised to the last operation that became part of its epilogue. */
+ * operation, which is raised to the last operation that became part of its epilogue. With
+ * `joins_early`, each part of a concatenation is written as soon as it can be. */
 void ipu_fuse(ipu_lowering *l, ipu_use *uses, ipu_steps *program, const ipu_operation *operations,
-              int32_t *out_last_absorbed);
+              bool joins_early, int32_t *out_last_absorbed);
 
 /* Lets in-place writers overwrite an input that nothing reads afterwards. */
 void ipu_share_storage(ipu_lowering *l, const ipu_use *uses, ipu_steps *program);

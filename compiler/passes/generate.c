@@ -12,8 +12,10 @@ ipu_status ipu_pass_lower(ipu_compilation *compilation, ipu_arena *scratch, ipu_
         IPU_TRY(ipu_check_ipu_numbers(*earlier, scratch, error));
     }
     IPU_TRY(ipu_check_ipu_numbers(compilation, scratch, error));
-    return ipu_model_lower(ipu_arena_child(&compilation->executable->arena), compilation,
-                           &compilation->lowered, error);
+    IPU_TRY(ipu_model_lower(ipu_arena_child(&compilation->executable->arena), compilation,
+                            &compilation->lowered, error));
+    compilation->lowered->joins_early = compilation->options.batch_slices > 1;
+    return IPU_OK;
 }
 
 #define DEFINE_REWRITE_PASS(name)                                                                  \

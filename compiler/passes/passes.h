@@ -20,6 +20,7 @@ ipu_pass ipu_pass_precision;
 ipu_pass ipu_pass_share;
 ipu_pass ipu_pass_find_attention;
 ipu_pass ipu_pass_place;
+ipu_pass ipu_pass_batch_slices;
 ipu_pass ipu_pass_seeds;
 ipu_pass ipu_pass_stages;
 ipu_pass ipu_pass_homes;

@@ -98,12 +98,6 @@ ipu_status ipu_pass_stages(ipu_compilation *compilation, ipu_arena *scratch, ipu
             ipu_vec_push(scratch, &forward, node);
         }
     }
-    if (options->pipeline &&
-        (compilation->ipu_count < 2 || options->placement == IPU_PLACEMENT_OFF)) {
-        return ipu_fail(error, IPU_INVALID,
-                        "Pipelining requires more than 1 IPU for each replica, and manual or "
-                        "automatic placement");
-    }
     IPU_TRY(default_stages(&piped, error));
     IPU_TRY(check_flow(&forward, error)); /* while the stages still have the user's numbers */
     IPU_TRY(renumber(&piped, error));

@@ -26,7 +26,8 @@ typedef struct offloader {
     /* By variable of the old image. */
     visits *visits;
     int32_t *buffers; /* or -1 */
-    int32_t *homes;   /* the new image's variable, or -1 while it is not on the chip */
+    ipu_route *routes;
+    int32_t *homes; /* the new image's variable, or -1 while it is not on the chip */
 
     /* By stop: the visits that begin before it, and those that end after it. */
     visits *arrivals;
@@ -72,7 +73,7 @@ static void note_touch(offloader *o, const ipu_touch *touch, size_t index) {
 }
 
 /* A temporary is worth moving only if it waits: for a later phase, or for another pass. */
-static bool goes_off_chip(const offloader *o, int32_t index) {
+static bool goes_off_chip(const offloader *o, int32_t index, ipu_route *out_route) {
     const ipu_variable *variable = old_variable(o, index);
     const visits *own = &o->visits[index];
     ipu_contents holds = ipu_lasting_contents(variable);
@@ -83,18 +84,35 @@ static bool goes_off_chip(const offloader *o, int32_t index) {
         waits |= left->role != met->role || left->stretch == met->stretch;
         holds = met->role == IPU_ROLE_UPDATE ? IPU_HOLDS_GRADIENTS : holds;
     }
+    *out_route = ipu_route_of(o->itinerary->policy, holds);
     return waits && ipu_goes_off_chip(o->itinerary->policy, holds, variable->name, variable->count);
 }
 
-/* In phases, weights come all together as their phase begins. Anything else comes when needed. */
+static bool is_preloaded(const offloader *o, const visit *own) {
+    ipu_arrival arrival = o->routes[own->variable].arrival;
+    if (ipu_lasting_contents(old_variable(o, own->variable)) != IPU_HOLDS_WEIGHTS) {
+        return arrival == IPU_ARRIVES_PRELOADED;
+    }
+    return arrival != IPU_ARRIVES_ON_DEMAND && o->itinerary->policy->phases != 0 &&
+           stop_at(o, own->first)->role != IPU_ROLE_UPDATE;
+}
+
+/* What is preloaded comes all together as its phase begins. Anything else comes when needed. */
 static size_t arrival_of(const offloader *o, const visit *own) {
-    bool is_preloaded = o->itinerary->policy->phases != 0 &&
-                        stop_at(o, own->first)->role != IPU_ROLE_UPDATE &&
-                        ipu_lasting_contents(old_variable(o, own->variable)) == IPU_HOLDS_WEIGHTS &&
-                        own->needs_load;
+    bool is_early = own->needs_load && is_preloaded(o, own);
     size_t index = own->first;
-    while (is_preloaded && index > 0 && o->phases[index - 1] == o->phases[own->first]) {
+    while (is_early && index > 0 && o->phases[index - 1] == o->phases[own->first]) {
         index--;
+    }
+    return index;
+}
+
+static size_t departure_of(const offloader *o, const visit *own) {
+    bool is_late = own->is_written && o->routes[own->variable].leaves_late;
+    size_t index = own->last;
+    while (is_late && index + 1 < o->itinerary->stops.count &&
+           o->phases[index + 1] == o->phases[own->last]) {
+        index++;
     }
     return index;
 }
@@ -107,7 +125,7 @@ static int32_t add_variable(offloader *o, ipu_variable variable) {
 static void find_home(offloader *o, int32_t index) {
     const ipu_variable *variable = old_variable(o, index);
     o->buffers[index] = o->homes[index] = -1;
-    if (!goes_off_chip(o, index)) {
+    if (!goes_off_chip(o, index, &o->routes[index])) {
         o->homes[index] = add_variable(o, *variable);
         return;
     }
@@ -118,7 +136,7 @@ static void find_home(offloader *o, int32_t index) {
     IPU_FOR_EACH (own, &o->visits[index]) {
         if (!(*own)->is_by_rows) {
             ipu_vec_push(o->scratch, &o->arrivals[arrival_of(o, *own)], *own);
-            ipu_vec_push(o->scratch, &o->departures[(*own)->last], *own);
+            ipu_vec_push(o->scratch, &o->departures[departure_of(o, *own)], *own);
         }
     }
 }
@@ -135,6 +153,7 @@ static ipu_step *add_transfer(offloader *o, ipu_steps *steps, bool loads, int32_
     ipu_step *step = ipu_step_append(o->arena, steps,
                                      loads ? IPU_STEP_REMOTE_LOAD : IPU_STEP_REMOTE_STORE, origin);
     step->index = o->buffers[variable];
+    step->bypasses_io_tiles = o->routes[variable].is_direct;
     *(loads ? &step->to : &step->from) = one_run(o, on_chip);
     return step;
 }
@@ -239,6 +258,7 @@ ipu_image ipu_offload(ipu_arena *arena, const ipu_itinerary *itinerary, int64_t 
                    IPU_NEW_ARRAY(scratch, int64_t, stops),
                    .visits = IPU_NEW_ARRAY(scratch, visits, variables),
                    .buffers = IPU_NEW_ARRAY(scratch, int32_t, variables),
+                   .routes = IPU_NEW_ARRAY(scratch, ipu_route, variables),
                    .homes = IPU_NEW_ARRAY(scratch, int32_t, variables),
                    .arrivals = IPU_NEW_ARRAY(scratch, visits, stops),
                    .departures = IPU_NEW_ARRAY(scratch, visits, stops)};

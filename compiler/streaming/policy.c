@@ -26,7 +26,22 @@ static ipu_off_chip_kind find_kind(const char *name) {
     return kind;
 }
 
-/* KIND or KIND:ELEMENTS. */
+static bool parse_route(const char *word, ipu_route *route) {
+    if (strcmp(word, "preload") == 0) {
+        route->arrival = IPU_ARRIVES_PRELOADED;
+    } else if (strcmp(word, "on-demand") == 0) {
+        route->arrival = IPU_ARRIVES_ON_DEMAND;
+    } else if (strcmp(word, "store-late") == 0) {
+        route->leaves_late = true;
+    } else if (strcmp(word, "direct") == 0) {
+        route->is_direct = true;
+    } else {
+        return false;
+    }
+    return true;
+}
+
+/* KIND, and then its fewest elements and the words of its route, each after a colon. */
 static ipu_status parse_kind(char *entry, ipu_streaming_policy *policy, ipu_error *error) {
     const char *name = strsep(&entry, ":");
     ipu_off_chip_kind kind = find_kind(name);
@@ -41,12 +56,24 @@ static ipu_status parse_kind(char *entry, ipu_streaming_policy *policy, ipu_erro
             "-TENSOR, not '%s'%s",
             name, ipu_nearest_hint(&nearest).text);
     }
-    char *end = NULL;
-    policy->least_elements[kind] = entry ? strtoll(entry, &end, 10) : DEFAULT_LEAST_ELEMENTS;
-    if (policy->least_elements[kind] < 1 || (end && *end)) {
-        return ipu_fail(error, IPU_INVALID,
-                        "in `off_chip`, the fewest elements of %s are a number from 1, not '%s'",
-                        name, entry);
+    policy->least_elements[kind] = DEFAULT_LEAST_ELEMENTS;
+    for (const char *word; (word = strsep(&entry, ":"));) {
+        if (parse_route(word, &policy->routes[kind])) {
+            continue;
+        }
+        char *end;
+        policy->least_elements[kind] = strtoll(word, &end, 10);
+        if (policy->least_elements[kind] < 1 || *end) {
+            return ipu_fail(error, IPU_INVALID,
+                            "in `off_chip`, %s may be followed by their fewest elements, which are "
+                            "a number from 1, or by preload, on-demand, store-late or direct; not "
+                            "by '%s'",
+                            name, word);
+        }
+    }
+    const ipu_route *route = &policy->routes[kind];
+    if (policy->phases == 0 && (route->arrival == IPU_ARRIVES_PRELOADED || route->leaves_late)) {
+        return ipu_fail(error, IPU_INVALID, "in `off_chip`, preload and store-late need `phases`");
     }
     return IPU_OK;
 }
@@ -113,4 +140,9 @@ bool ipu_goes_off_chip(const ipu_streaming_policy *policy, ipu_contents holds, c
         }
     }
     return policy->least_elements[kind] > 0 && count >= policy->least_elements[kind];
+}
+
+ipu_route ipu_route_of(const ipu_streaming_policy *policy, ipu_contents holds) {
+    ipu_off_chip_kind kind = kind_of(holds);
+    return kind == IPU_OFF_CHIP_KIND_COUNT ? (ipu_route){0} : policy->routes[kind];
 }

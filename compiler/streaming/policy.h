@@ -21,10 +21,24 @@ typedef struct ipu_tensor_location {
     bool is_off_chip;
 } ipu_tensor_location;
 
+/* When a tensor comes onto the chip, in a program with phases. */
+typedef enum ipu_arrival {
+    IPU_ARRIVES_AS_USUAL, /* weights are preloaded, but not for their update; the rest on demand */
+    IPU_ARRIVES_PRELOADED,
+    IPU_ARRIVES_ON_DEMAND
+} ipu_arrival;
+
+typedef struct ipu_route {
+    ipu_arrival arrival;
+    bool leaves_late; /* as its phase ends, and not after its last use */
+    bool is_direct;   /* it passes by the IO tiles */
+} ipu_route;
+
 typedef struct ipu_streaming_policy {
     bool is_used;
     int phases;
     int64_t least_elements[IPU_OFF_CHIP_KIND_COUNT]; /* that go off the chip; 0 if none do */
+    ipu_route routes[IPU_OFF_CHIP_KIND_COUNT];
     IPU_VEC(ipu_tensor_location) exceptions;
 } ipu_streaming_policy;
 
@@ -33,5 +47,7 @@ ipu_status ipu_streaming_policy_parse(ipu_arena *arena, const char *off_chip, in
 
 bool ipu_goes_off_chip(const ipu_streaming_policy *policy, ipu_contents holds, const char *name,
                        int64_t count);
+
+ipu_route ipu_route_of(const ipu_streaming_policy *policy, ipu_contents holds);
 
 #endif

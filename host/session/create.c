@@ -93,7 +93,7 @@ static bool changes_compilation(const ipu_compile_options *options) {
            options->largest_dim || options->variable_weights || options->half_partials ||
            options->numerics || options->stochastic_rounding || options->float_checks ||
            options->tuning || options->wrap_log2_scales || options->allow_idle ||
-           options->training || options->no_weights;
+           options->training || options->no_weights || options->batch_slices;
 }
 
 /* A builder, or else a saved executable in a file or in memory. */

@@ -37,9 +37,8 @@ const cli_command estimate_command = {
     .max_operands = 1,
     .summary = "Give a model's memory and modelled time without running it",
     .details =
-        "No rank starts, so any number of IPUs can be tried. The exit code is 0 even if the\n"
-        "model does not fit. Input files are needed only for their shapes, or where their\n"
-        "values decide a shape.",
+        "No rank starts, so any number of IPUs can be tried. The exit code is 0 even if the model\n"
+        "does not fit. Input files only give their shapes, and the values that decide a shape.",
     .examples = "ipuemu estimate model.onnx --dim batch=1 --target bow --report report.html\n"
                 "ipuemu estimate model.onnx --ipus 64 --replicas 16 --pipeline --batches 32",
     .execute = estimate,

@@ -139,6 +139,8 @@ const option_row option_rows[] = {
     GROUP("Memory", ESTIMATE),
     {"memory-proportion", "X", FIELD(memory_proportion), POSITIVE, COMPILES,
      "Share of a tile for each plan's work (what fits)"},
+    {"batch-slices", "N", FIELD(batch_slices), COUNT, COMPILES,
+     "Compute the batch in so many slices, one after another (1)"},
     {"phases", "N|auto", FIELD(phases), TEXT, COMPILES,
      "Load the weights from streaming memory, phase by phase"},
     {"off-chip", "LIST", FIELD(off_chip), TEXT, COMPILES,

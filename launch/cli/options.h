@@ -62,6 +62,7 @@ typedef struct cli_options {
     const char *off_chip;
     const char *phases;
     const char *io_tiles;
+    int batch_slices;
     bool no_weights;
 
     const char *loss;

@@ -63,6 +63,7 @@ def test_the_bits_are_those_on_the_chip(executor):
         "--phases 1",
         "--phases 2 --io-tiles 4",
         "--phases 4 --off-chip activations",
+        "--phases 2 --off-chip weights:on-demand:direct,activations:preload:store-late",
         "--phases 3 --ipus 2 --pipeline",
         "--off-chip +w3,+table --ipus 3",
     ):
@@ -132,6 +133,30 @@ def test_io_tiles_hide_transfers_behind_compute():
     assert hidden < waits / 10
 
 
+def test_what_goes_direct_is_not_hidden():
+    def waiting(kind):
+        chip = small_chip(tiles=12, streaming_gbps=400, host_latency_ns=0)
+        options = "--off-chip", kind, "--batches", 16, "--io-tiles", 4, *chip
+        return report("estimate", save_network(), *options)["ipus"][0]["host_cycles"]
+
+    assert waiting("weights:direct") > 10 * waiting("weights")
+
+
+def test_when_tensors_come_and_go():
+    def figures(*options):
+        result = report("estimate", save_network(), "--tiles", 4, "--phases", 1, *options)
+        return result["peak_tile_bytes"], result["ipus"][0]["host_cycles"]
+
+    preloaded, on_demand = figures(), figures("--off-chip", "weights:on-demand")
+    assert on_demand[0] < preloaded[0]
+    assert on_demand[1] > preloaded[1]  # each load pays a latency of its own
+
+    training = "--loss", "mse", "--optimizer", "adamw", "--off-chip"
+    prompt = figures(*training, "optimizer")
+    for route in ("preload", "store-late"):
+        assert figures(*training, f"optimizer:{route}")[1] < prompt[1]
+
+
 def test_an_offset_out_of_range_names_the_buffer():
     model = save_network()
     np.save("tokens.npy", np.int64([0, 1, WORDS, 2]))
@@ -144,6 +169,8 @@ def test_an_offset_out_of_range_names_the_buffer():
     [
         ("--off-chip weight", 2, "did you mean 'weights'"),
         ("--off-chip weights:0", 2, "a number from 1"),
+        ("--off-chip weights:soon", 2, "or by preload, on-demand"),
+        ("--off-chip weights:preload", 2, "need --phases"),
         ("--off-chip +w00", 2, "did you mean 'w0'"),
         ("--phases 0", 2, "--phases takes auto or"),
         ("--io-tiles 1472", 2, "--io-tiles must leave some"),

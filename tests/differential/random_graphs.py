@@ -54,6 +54,7 @@ class Program:
     steps: list[Step]
     wrappings: list[tuple[Wrapper, int]]  # each with the step from which it reaches to the end
     device: tuple[int, int, str]
+    batch_slices: int
 
 
 def make_model(opset: int, block: Block) -> tuple[onnx.ModelProto, dict[str, Array]]:
@@ -129,7 +130,8 @@ def draw_program(seed: int) -> Program | None:
             wrappers = d.choices(WRAPPERS, k=d.choice([0, 0, 1, 1, 2, 3]))
             starts = sorted((d.randrange(len(steps)) for _ in wrappers), reverse=True)
             device = d.choice([1, 1, 1, 2, 3]), d.choice([4, 16]), d.choice(["fused", "tiles"])
-            return Program(seed, d.opset, steps, list(zip(wrappers, starts, strict=True)), device)
+            wrappings: list[tuple[Wrapper, int]] = list(zip(wrappers, starts, strict=True))
+            return Program(seed, d.opset, steps, wrappings, device, d.choice([1, 1, 2, 3]))
     return None
 
 
@@ -187,7 +189,8 @@ def difference(program: Program) -> str | None:
     model, feeds = make_model(program.opset, block)
     expected = reference(model, feeds)
     try:
-        session = ipuemu.Session(model, device_of(*program.device), examples=feeds)
+        options = ipuemu.Options(batch_slices=program.batch_slices)
+        session = ipuemu.Session(model, device_of(*program.device), options, examples=feeds)
         outputs = session.run(feeds)
     except ipuemu.Error as error:
         has_mask = any(wrapper is on_a_selection for wrapper, _ in program.wrappings)
@@ -210,6 +213,8 @@ def simpler(program: Program) -> Iterator[Program]:
         yield replace(program, steps=steps[:i] + steps[i + 1 :], wrappings=moved)
     if program.device != (1, 4, "fused"):
         yield replace(program, device=(1, 4, "fused"))
+    if program.batch_slices > 1:
+        yield replace(program, batch_slices=1)
     if len(steps) == 1 and not wrappings:
         for i in range(len(steps[0].node.attribute)):
             node = onnx.NodeProto.FromString(steps[0].node.SerializeToString())
@@ -233,6 +238,7 @@ def shrink(program: Program) -> Program:
 def describe(program: Program) -> str:
     model, feeds = make_model(program.opset, assemble(program))
     lines = [f"seed {program.seed}, opset {program.opset}, on {program.device}:"]
+    lines += [f"in {program.batch_slices} slices"] * (program.batch_slices > 1)
     lines += [str(difference(program)), *map(onnx.printer.to_text, [model.graph, *model.functions])]
     lines += [f"{name} = {array.tolist()}" for name, array in feeds.items() if array.size <= 24]
     return "\n".join(lines)

@@ -121,7 +121,8 @@ typedef struct ipu_compile_options {
 
     /* What lives in streaming memory, and comes onto the chip only while it is needed: a list of
      * "weights", "optimizer", "activations" and "state". "weights:1000" leaves smaller ones on the
-     * chip, and "+name" or "-name" decides for one tensor. None of these three changes values. */
+     * chip, and "+name" or "-name" decides for one tensor. docs/large-models.md has the words that
+     * say when and how they move. None of these three changes values. */
     const char *off_chip;
     /* Weights are off the chip too, and each IPU loads them in at most so many phases. */
     int phases;
@@ -135,6 +136,10 @@ typedef struct ipu_compile_options {
     /* For the nodes of one operator and their gradients, such as "Conv:partials=half" or
      * "MatMul:memory_proportion=0.2"; commas join several. A node's annotations come first. */
     const char *tuning;
+
+    /* Nodes that can work on a part of the inputs' first axis take so many slices of it, one after
+     * another. That saves memory, and changes the order of the sums in weights' gradients. */
+    int64_t batch_slices;
 } ipu_compile_options;
 
 /* The weight port that holds the seed, if the model draws random numbers or rounds by them. */

@@ -69,6 +69,7 @@ class Options:
     stochastic_rounding: bool = False
     float_checks: bool = False
     wrap_log2_scales: bool = False
+    batch_slices: int = 1
 
     # A loss makes the step a training step. `<ipuemu/training.h>` describes these.
     loss: str | None = None  # "cross-entropy", "mse" or "bce", perhaps with ":OUTPUT"
@@ -178,6 +179,7 @@ class COptions:
                 "off_chip": texts.add(_joined(options.off_chip)),
                 "phases": lib.IPU_PHASES_AUTO if options.phases == "auto" else options.phases,
                 "io_tiles": options.io_tiles,
+                "batch_slices": 0 if options.batch_slices == 1 else options.batch_slices,
                 "allow_idle": bool(options.allow_idle),
                 "allow_oom": bool(options.allow_oom),
                 "states": self._states,
