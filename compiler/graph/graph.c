@@ -19,6 +19,15 @@ const ipu_attribute *ipu_node_annotation(const ipu_node *node, const char *name)
     return find_attribute(&node->annotations, name);
 }
 
+int64_t ipu_node_serial_pieces(const ipu_node *node) {
+    const ipu_attribute *mode = ipu_node_annotation(node, "__serialize_matmul_mode");
+    const ipu_attribute *factor = ipu_node_annotation(node, "__serialize_matmul_factor");
+    bool is_cut = ipu_node_is(node, "MatMul") && mode && mode->type == IPU_ATTRIBUTE_STRING &&
+                  strcmp(mode->strings[0], "none") != 0 && factor &&
+                  factor->type == IPU_ATTRIBUTE_INT && factor->ints[0] > 1;
+    return is_cut ? factor->ints[0] : 1;
+}
+
 bool ipu_op_is_onnx(const ipu_op_def *def) {
     return !def->domain || !*def->domain;
 }

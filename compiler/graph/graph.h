@@ -207,6 +207,9 @@ const ipu_attribute *ipu_node_attribute(const ipu_node *node, const char *name);
 
 const ipu_attribute *ipu_node_annotation(const ipu_node *node, const char *name);
 
+/* The products that PopART's annotations cut a MatMul into; 1 for any other node. */
+int64_t ipu_node_serial_pieces(const ipu_node *node);
+
 bool ipu_op_is_onnx(const ipu_op_def *def); /* of ONNX's own domain */
 bool ipu_op_is_call(const ipu_op_def *def); /* Call or Repeat */
 

@@ -1,8 +1,10 @@
 /* Matrix products and determinants. */
+#include <string.h>
 #include <strings.h>
 
 #include "compiler/ops/common.h"
 #include "compiler/ops/products.h"
+#include "runtime/base/limits.h"
 
 ipu_value ipu_numpy_matmul(ipu_lowering *l, ipu_value a, ipu_value b) {
     ipu_expect_min_rank(l, a, "A", 1);
@@ -29,9 +31,64 @@ static ipu_dtype output_dtype(ipu_lowering *l, const ipu_op *op) {
     return is_half ? IPU_FLOAT16 : IPU_FLOAT32;
 }
 
+/* In [M, K] x [K, N], under the names that PopART gives them. */
+typedef enum cut_dimension {
+    CUT_ROWS,
+    CUT_SUM,
+    CUT_COLUMNS
+} cut_dimension;
+
+static cut_dimension read_cut(ipu_lowering *l, const ipu_node *node) {
+    static const char *const modes[] = {"input_channels", "reducing_dim", "output_channels"};
+    const char *mode = ipu_node_annotation(node, "__serialize_matmul_mode")->strings[0];
+    for (cut_dimension cut = CUT_ROWS; cut <= CUT_COLUMNS; cut++) {
+        if (strcmp(mode, modes[cut]) == 0) {
+            return cut;
+        }
+    }
+    ipu_reject(l,
+               "its __serialize_matmul_mode is input_channels, reducing_dim, output_channels or "
+               "none, not '%s'",
+               mode);
+}
+
+/* One product after another. The pieces of a cut sum are added in the result's type, unless they
+ * are to keep their precision. */
+static ipu_value multiply_in_pieces(const ipu_op *op, ipu_value a, ipu_value b, ipu_dtype dtype) {
+    ipu_lowering *l = op->lowering;
+    cut_dimension cut = read_cut(l, op->node);
+    const ipu_attribute *precise = ipu_node_annotation(op->node, "__serialize_matmul_precision");
+    bool stays_wide =
+        cut == CUT_SUM && precise && precise->type == IPU_ATTRIBUTE_INT && precise->ints[0];
+    int axis = cut == CUT_ROWS ? -2 : -1;
+    int64_t size = ipu_dim(l, cut == CUT_COLUMNS ? b : a, axis);
+    int64_t count = ipu_min(ipu_node_serial_pieces(op->node), size);
+    IPU_REQUIRE(l, count <= IPU_MAX_EXPANSION, "it may be serialised into at most %d products",
+                IPU_MAX_EXPANSION);
+    ipu_value *pieces = IPU_NEW_ARRAY(ipu_lowering_arena(l), ipu_value, count);
+    ipu_value sum = {0};
+    for (int64_t i = 0; i < count; i++) {
+        int64_t start = i * size / count;
+        int64_t length = (i + 1) * size / count - start;
+        ipu_value left = cut == CUT_COLUMNS ? a : ipu_slice(l, a, axis, start, length, 1);
+        ipu_value right =
+            cut == CUT_ROWS ? b : ipu_slice(l, b, cut == CUT_SUM ? -2 : -1, start, length, 1);
+        pieces[i] = ipu_matmul(l, left, right);
+        pieces[i] = stays_wide ? pieces[i] : ipu_cast(l, pieces[i], dtype);
+        sum = cut == CUT_SUM ? ipu_accumulate(l, sum, pieces[i]) : sum;
+    }
+    return cut == CUT_SUM ? sum : ipu_concat(l, pieces, (size_t)count, axis);
+}
+
 static void lower_matmul(ipu_lowering *l, ipu_op *op) {
-    ipu_value product = ipu_numpy_matmul(l, op->inputs[0], op->inputs[1]);
-    op->outputs[0] = ipu_cast(l, product, output_dtype(l, op));
+    ipu_value a = op->inputs[0];
+    ipu_value b = op->inputs[1];
+    ipu_dtype dtype = output_dtype(l, op);
+    bool is_serial = ipu_node_serial_pieces(op->node) > 1 && a.shape.rank >= 2 &&
+                     b.shape.rank >= 2 && ipu_count(a) > 0 && ipu_count(b) > 0 &&
+                     ipu_dim(l, a, -1) == ipu_dim(l, b, -2);
+    op->outputs[0] = ipu_cast(
+        l, is_serial ? multiply_in_pieces(op, a, b, dtype) : ipu_numpy_matmul(l, a, b), dtype);
 }
 
 /* A product of halves that is not rounded to one. */

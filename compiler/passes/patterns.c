@@ -77,7 +77,8 @@ bool ipu_pattern_applies(const ipu_compilation *compilation, ipu_pattern pattern
             return false;
         }
     }
-    return compilation->patterns >> pattern & 1;
+    /* A rewrite would lose the cuts of a serialised product. */
+    return compilation->patterns >> pattern & 1 && ipu_node_serial_pieces(node) == 1;
 }
 
 ipu_status ipu_pass_patterns(ipu_compilation *compilation, ipu_arena *scratch, ipu_error *error) {

@@ -13,7 +13,7 @@ from ipuemu import InvalidError
 from ipuemu._builder import Builder as Core
 
 from ._enums import CommGroupType, ExecutionContext, RecomputeType
-from ._limits import warn, warn_unmodelled
+from ._limits import warn
 from ._locations import LOCATION, is_off_chip
 from ._patterns import is_pattern
 
@@ -24,6 +24,7 @@ _IPU = "__ipu_number"
 _STAGE = "__pipeline_stage"
 _PHASE = "__execution_phase"
 RECOMPUTE = "__recompute_output_in_backward_pass"
+CONTEXT = "__execution_context"
 _PARTIALS = "__partials_type"
 
 
@@ -184,31 +185,29 @@ class Annotations:
             raise InvalidError("availableMemoryProportion must be in (0,1]")
         self._set(nodeOutputName, "__available_memory", float(availableMemoryProportion))
 
-    # The model file keeps these, and the emulator ignores them.
-
-    def schedulePriority(self, value: float) -> AbstractContextManager[None]:
-        return self._scope("__schedule_priority", float(value))
-
-    def executionContext(self, value: ExecutionContext) -> AbstractContextManager[None]:
-        return self._scope("__execution_context", value)
-
-    def outlineAttributes(self, value: Mapping[str, str]) -> AbstractContextManager[None]:
-        return self._scope("__outline", [word for pair in value.items() for word in pair] or None)
-
-    def setEnableConvDithering(self, nodeOutputName: str, enableConvDithering: int) -> None:
-        self._set(nodeOutputName, "__enable_conv_dithering", enableConvDithering)
-
     def setSerializeMatMul(
         self, nodeOutputName: Node, mode: str, factor: int = 0, keep_precision: bool = False
     ) -> None:
         modes = ("input_channels", "reducing_dim", "output_channels", "none")
         if mode not in modes:
             raise InvalidError(f"a product is serialised along one of {modes}, not '{mode}'")
-        if mode != "none" and factor > 1:
-            warn_unmodelled("setSerializeMatMul")
         self._set(nodeOutputName, "__serialize_matmul_mode", mode)
         self._set(nodeOutputName, "__serialize_matmul_factor", factor)
         self._set(nodeOutputName, "__serialize_matmul_precision", keep_precision)
+
+    def schedulePriority(self, value: float) -> AbstractContextManager[None]:
+        return self._scope("__schedule_priority", float(value))
+
+    def executionContext(self, value: ExecutionContext) -> AbstractContextManager[None]:
+        return self._scope(CONTEXT, value)
+
+    # The model file keeps these, and the emulator ignores them.
+
+    def outlineAttributes(self, value: Mapping[str, str]) -> AbstractContextManager[None]:
+        return self._scope("__outline", [word for pair in value.items() for word in pair] or None)
+
+    def setEnableConvDithering(self, nodeOutputName: str, enableConvDithering: int) -> None:
+        self._set(nodeOutputName, "__enable_conv_dithering", enableConvDithering)
 
     # Any attribute.
 

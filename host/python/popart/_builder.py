@@ -19,7 +19,7 @@ from ._annotations import COMM_GROUP, Annotations, Node, Scope
 from ._enums import DataType, RecomputeType, ReplicatedStreamMode
 from ._graphcore_opset import AiGraphcore
 from ._meanings import opposite_side
-from ._model_file import REPLICATION, STREAM_MODE, ModelFile
+from ._model_file import EXCHANGE_STRATEGY, REPLICATION, STREAM_MODE, ModelFile
 from ._onnx_opsets import AiOnnx
 from ._tensors import InputSettings, TensorInfo, data_type, numpy_type
 from ._variables import VariableSettings
@@ -171,6 +171,8 @@ class Builder(Annotations):
         name = self._core.input(name, numpy_type(tensorInfo.dataType()), tensorInfo.shape())
         if settings and settings.replicatedStreamMode() == ReplicatedStreamMode.Broadcast:
             self._file.metadata[STREAM_MODE + name] = str(int(ReplicatedStreamMode.Broadcast))
+        if settings and settings.exchangeStrategy():
+            self._file.metadata[EXCHANGE_STRATEGY + name] = str(int(settings.exchangeStrategy()))
         return name
 
     def addUntypedInputTensor(self, debugContext: object = "") -> str:

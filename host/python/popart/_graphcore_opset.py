@@ -136,8 +136,8 @@ class AiGraphcore:
         return self._op("Reshape", inputs, debugContext, shape=list(shape))
 
     def reverse(self, args: Names, dimensions: Ints, debugContext: object = "") -> str:
-        if any(dimension < 0 for dimension in dimensions):
-            warn(f"reverse takes no negative dimensions, and has {list(dimensions)}")
+        if min(dimensions, default=0) < 0 or len(set(dimensions)) < len(dimensions):
+            warn(f"reverse takes distinct dimensions from 0 up, not {list(dimensions)}")
         return self._op("Reverse", args, debugContext, dimensions=list(dimensions))
 
     def slice(

@@ -1,22 +1,28 @@
-"""What the emulator can run and PopART cannot. It is a warning, at the call that would fail.
+"""What the emulator can run and PopART cannot.
 
-Models of later opsets than PopART reads were not written for it, and have no such limits.
+A `TrainingSession` refuses it. Elsewhere it is a warning, at the call that would fail, since a
+script that runs on a release of ipuemu must go on running. Models of later opsets than PopART reads
+were not written for it, and have no such limits.
 """
 
 from __future__ import annotations
 
 import inspect
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
+import onnx
 from onnx import TensorProto
 
-from ipuemu import Error, Session, UnsupportedError
+from ipuemu import Error, UnsupportedError
 from ipuemu._builder import Builder as Core
 from ipuemu._builder import Node
+from ipuemu._session import ScheduledOp
+
+from ._names import GRADIENT
 
 NEWEST_OPSET = 11
 _ACTIVATIONS = ("HardSigmoid", "Relu", "Sigmoid", "Tanh")
@@ -45,8 +51,12 @@ def warn(fault: str) -> None:
     _warn_in_script(f"PopART would refuse this: {fault}", PortabilityWarning)
 
 
+def refuse(fault: str) -> None:
+    raise UnsupportedError(f"PopART cannot train this: {fault}")
+
+
 def warn_unmodelled(option: str) -> None:
-    message = f"{option} does not show in ipuemu's memory and cycles: its planner makes the cuts"
+    message = f"{option} does not show in ipuemu's memory and cycles"
     _warn_in_script(message, UserWarning)
 
 
@@ -92,6 +102,11 @@ def _batch_norm(model: Core, node: Node, attributes: Attributes) -> Faults:
         yield "its input needs three dimensions or more"
 
 
+def _dropout(model: Core, node: Node, attributes: Attributes) -> Faults:
+    if not 0 <= (ratio := attributes.get("ratio", 0)) < 1:
+        yield f"its ratio is {ratio}, but must be at least 0 and below 1"
+
+
 def _matmul(model: Core, node: Node, attributes: Attributes) -> Faults:
     axes = {"input_channels": (0, -2), "reducing_dim": (0, -1), "output_channels": (1, -1)}
     mode = attributes.get("__serialize_matmul_mode")
@@ -111,6 +126,7 @@ def _clip(model: Core, node: Node, attributes: Attributes) -> Faults:
 _CHECKS: dict[str, Callable[[Core, Node, Attributes], Faults]] = {
     "BatchNormalization": _batch_norm,
     "Clip": _clip,
+    "Dropout": _dropout,
     "MatMul": _matmul,
     **dict.fromkeys(("Max", "Mean", "Min", "Sum"), _variadic),
     **dict.fromkeys(("AveragePool", "MaxPool"), _pool),
@@ -119,17 +135,65 @@ _CHECKS: dict[str, Callable[[Core, Node, Attributes], Faults]] = {
 }
 
 
-def check_operators(model: Core) -> None:
+def operator_faults(model: Core) -> Faults:
     for node in model.nodes() if model.opset <= NEWEST_OPSET else ():
         name = next(filter(None, node.outputs), "")
         if node.op in _CHECKS and name:
             faults = []
             with suppress(Error):  # a shape is open or wrong, which compiling will explain
                 faults = list(_CHECKS[node.op](model, node, model.attributes(name)))
-            for fault in faults:
-                warn(f"{node.op} '{name}': {fault}")
+            yield from (f"{node.op} '{name}': {fault}" for fault in faults)
 
 
-def check_spread(session: Session, ipus: int) -> None:
-    if ipus > 1 and len({op.ipu for op in session.schedule()}) < ipus:
-        warn(f"automatic placement finds too few places to cut for {ipus} IPUs")
+def _ipu_of(node: onnx.NodeProto) -> int | None:
+    return next((each.i for each in node.attribute if each.name == "__ipu_number"), None)
+
+
+def pipelined_call_faults(model: Core) -> Faults:
+    if not any(node.op == "Call" for node in model.nodes()):
+        return
+    for call in onnx.load_from_string(model.to_bytes()).graph.node:
+        body = [node for each in call.attribute if each.name == "callee" for node in each.g.node]
+        if any(_ipu_of(node) != _ipu_of(call) for node in body if node.op_type != "Constant"):
+            yield (
+                f"in a pipeline, each node that '{call.output[0]}' calls needs "
+                f"virtualGraph({_ipu_of(call)}), as the call has"
+            )
+
+
+def anchor_faults(model: Core, anchors: Collection[str]) -> Faults:
+    if anchors and set(anchors) <= {value.name for value in model.inputs()}:
+        yield "all anchors are inputs, so there is nothing to compute"
+
+
+def spread_faults(schedule: Sequence[ScheduledOp], ipus: int) -> Faults:
+    if ipus > 1 and len({op.ipu for op in schedule}) < ipus:
+        yield f"automatic placement finds too few places to cut for {ipus} IPUs"
+
+
+def frozen_norm_faults(model: Core, schedule: Sequence[ScheduledOp]) -> Faults:
+    differentiated = {op.name.removeprefix(GRADIENT) for op in schedule if op.type.endswith("Grad")}
+    for node in model.nodes() if model.opset <= NEWEST_OPSET else ():
+        is_frozen = node.op == "BatchNormalization" and len(node.outputs) == 1
+        if is_frozen and (node.name or node.outputs[0]) in differentiated:
+            yield (
+                f"a gradient passes through BatchNormalization '{node.outputs[0]}', which has the "
+                "one output of inference: give it five, or detach its result"
+            )
+
+
+def twice_restored_faults(model: Core, schedule: Sequence[ScheduledOp]) -> Faults:
+    """In an implicit pipeline, a tensor that is recomputed can be so for one later stage only."""
+    makers = {name: op for op in schedule for name in op.outputs}
+    for node in model.nodes():
+        reader = makers.get(node.outputs[0]) if node.outputs else None
+        for name in node.inputs if reader else ():
+            maker = makers.get(name)
+            is_revisit = (
+                maker and reader and maker.ipu == reader.ipu and maker.stage != reader.stage
+            )
+            if is_revisit and f"{name}/again" in makers:
+                yield (
+                    f"'{name}' would be recomputed both for a later stage and for the backward "
+                    "pass: pass it through checkpointOutput"
+                )

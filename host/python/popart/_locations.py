@@ -4,18 +4,30 @@ from __future__ import annotations
 
 import math
 from bisect import bisect
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
 from ipuemu import InvalidError, Options
 from ipuemu._builder import Builder as Core
 
-from ._enums import TensorStorage, VirtualGraphMode
+from ._enums import (
+    ExchangeStrategy,
+    ExecutionPhaseIOSchedule,
+    ExecutionPhaseSchedule,
+    ReplicatedTensorSharding,
+    TensorStorage,
+    TileSet,
+    VirtualGraphMode,
+)
+from ._limits import warn_unmodelled
 
 if TYPE_CHECKING:
+    from ._model_file import ModelFile
     from ._options import SessionOptions
+    from ._tensors import DataFlow
 
 IPU, PHASE, LOCATION = "__ipu_number", "__execution_phase", "__output_tensor_location"
 
@@ -25,19 +37,52 @@ def is_off_chip(location: Any) -> bool:
     return getattr(location, "storage", location) is TensorStorage.OffChip
 
 
-def _kind(name: str, settings: Any, least: int | None = None) -> str:
+def _kind(name: str, settings: Any, route: Sequence[str], least: int | None = None) -> str:
+    sharding = getattr(settings.location, "replicatedTensorSharding", None)
+    if sharding is ReplicatedTensorSharding.On and name != "optimizer":
+        warn_unmodelled(f"sharding the {name} over replicas")
+    if not is_off_chip(settings.location):
+        if getattr(settings.location, "storageTileSet", None) is TileSet.IO:
+            warn_unmodelled(f"keeping the {name} on the IO tiles")
+        return f"-{name}"
     least = least or max(getattr(settings, "minElementsForOffChip", 2), 1)
-    return f"{name}:{least}" if is_off_chip(settings.location) else f"-{name}"
+    is_direct = getattr(settings.location, "loadTileSet", None) is not TileSet.IO
+    return ":".join([name, str(least), *route, *(["direct"] if is_direct else [])])
+
+
+def _route(phasing: Any, schedule: str, default: ExecutionPhaseIOSchedule) -> list[str]:
+    """When, within its phase, a kind of tensor moves."""
+    if getattr(phasing, "phases", 1) <= 1:
+        return []
+    is_early = getattr(phasing, schedule, default) == ExecutionPhaseIOSchedule.Preload
+    order = getattr(phasing, "schedule", ExecutionPhaseSchedule.Interleaving)
+    late = [] if order == ExecutionPhaseSchedule.Interleaving else ["store-late"]
+    return ["preload" if is_early else "on-demand", *late]
 
 
 def _off_chip(given: SessionOptions) -> list[str]:
     if any("," in name for name in given.tensorLocationSettingsOverride):
         raise InvalidError("tensorLocationSettingsOverride cannot name a tensor with a comma")
+    route = partial(_route, given.executionPhaseSettings)
+    early, on_demand = ExecutionPhaseIOSchedule.Preload, ExecutionPhaseIOSchedule.OnDemand
     return [
-        _kind("weights", given.weightTensorLocationSettings),
-        _kind("activations", given.activationTensorLocationSettings),
-        _kind("optimizer", given.optimizerStateTensorLocationSettings),
-        _kind("gradients", given.accumulatorTensorLocationSettings, 1),
+        _kind("weights", given.weightTensorLocationSettings, route("weightIOSchedule", early)),
+        _kind(
+            "activations",
+            given.activationTensorLocationSettings,
+            route("activationIOSchedule", early),
+        ),
+        _kind(
+            "optimizer",
+            given.optimizerStateTensorLocationSettings,
+            route("optimizerStateIOSchedule", on_demand),
+        ),
+        _kind(
+            "gradients",
+            given.accumulatorTensorLocationSettings,
+            route("accumulatorIOSchedule", early),
+            1,
+        ),
         *(
             ("+" if is_off_chip(location) else "-") + name
             for name, location in given.tensorLocationSettingsOverride.items()
@@ -86,6 +131,23 @@ def io_tiles(given: SessionOptions, tiles: int) -> int:
             f"{count} is an invalid number of IO tiles: it must be even, from 32 and below {tiles}"
         )
     return count
+
+
+def exchange_faults(given: SessionOptions, file: ModelFile, flow: DataFlow) -> Iterator[str]:
+    """Host streams always overlap with compute here, but PopART has conditions for that."""
+    strategies = {
+        *file.exchange_strategies(),
+        *(flow.art(a).exchangeStrategy() for a in flow.anchors()),
+    }
+    can_overlap = (
+        given.useHostCopyOps
+        and given.enableExplicitMainLoops
+        and given.virtualGraphMode != VirtualGraphMode.Off
+    )
+    if ExchangeStrategy.OverlapStep in strategies:
+        yield "ExchangeStrategy.OverlapStep is not yet supported: use OverlapLoops"
+    elif strategies - {ExchangeStrategy.JustInTime} and not can_overlap:
+        yield "overlapping streams need useHostCopyOps, enableExplicitMainLoops and virtual graphs"
 
 
 def with_locations(options: Options, given: SessionOptions, model: Core, ipus: int) -> Options:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from onnx import defs
 
-from ipuemu import Error, InvalidError
+from ipuemu import Error, InvalidError, UnsupportedError
 from ipuemu._builder import Value
 from ipuemu._library import DType, c_dtype
 
@@ -113,6 +113,15 @@ def _clip(builder: Builder, request: Request) -> list[str]:
     return _add(builder, replace(request, inputs=[x, *bounds]))
 
 
+def _sqrt(builder: Builder, request: Request) -> list[str]:
+    """It takes integers too, and drops the fraction."""
+    value = _known(builder, request.inputs[0])
+    if value is None or value.dtype is None or value.dtype.kind not in "biu":
+        return _add(builder, request)
+    real = _cast(builder, request.inputs[0], np.dtype(np.float64))
+    return [_cast(builder, _add(builder, replace(request, inputs=[real]))[0], value.dtype)]
+
+
 def _scatter(builder: Builder, request: Request) -> list[str]:
     """As in PyTorch, the indices may cover only a corner of the updates."""
     shapes = [value.shape for name in request.inputs[1:] if (value := _known(builder, name))]
@@ -123,7 +132,7 @@ def _scatter(builder: Builder, request: Request) -> list[str]:
 
 
 def _check_lengths(request: Request, rank: int) -> None:
-    for name, length in (("pads", 2 * rank), ("strides", rank)):
+    for name, length in (("pads", 2 * rank), ("strides", rank), ("dilations", rank)):
         given = request.attributes.get(name)
         if given and len(given) != length:
             raise InvalidError(
@@ -138,9 +147,17 @@ def _window(builder: Builder, request: Request) -> list[str]:
     shape = list(weights.shape or ()) if weights else []
     if kernel and shape and min(shape) >= 0 and shape[2:] != list(kernel):
         raise InvalidError(f"{request.op}: kernel_shape is {kernel}, but the weights are {shape}")
-    if kernel:
-        _check_lengths(request, len(kernel))
-    return _add(builder, request)
+    if kernel or shape:
+        _check_lengths(request, len(kernel or shape[2:]))
+    outputs = _add(builder, request)
+    if all(map(builder.hasValueInfo, filter(None, request.inputs))):
+        try:
+            builder._core.infer(outputs[0])
+        except InvalidError as error:  # an attribute that is added later may yet mend it
+            warn(str(error))
+        except UnsupportedError:
+            pass
+    return outputs
 
 
 def _pad(builder: Builder, request: Request) -> list[str]:
@@ -247,6 +264,7 @@ _MEANINGS: dict[str, Callable[[Builder, Request], list[str]]] = {
     "Scan": _scan,
     "Scatter": _scatter,
     "ScatterElements": _scatter,
+    "Sqrt": _sqrt,
 }
 
 

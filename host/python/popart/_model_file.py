@@ -21,13 +21,14 @@ from ipuemu._builder import Builder as Core
 from ipuemu._builder import Model
 from ipuemu._library import Array, FilePath
 
-from ._enums import CommGroupType, ReplicatedStreamMode
+from ._enums import CommGroupType, ExchangeStrategy, ReplicatedStreamMode
 from ._names import weight_of
 from ._tensors import CommGroup
 from ._variables import VariableRetrievalMode, VariableSettings
 
 REPLICATION = "__replication_factor"
 STREAM_MODE = "__replicated_stream_mode/"
+EXCHANGE_STRATEGY = "__exchange_strategy/"
 _VARIABLE_KEYS = ("__comm_group_type/", "__comm_group_size/", "__variable_settings/")
 _LARGEST_MESSAGE = 2**31 - 2**24  # of weights, which leaves room for the graph
 _FLOAT_DATA_TAG = b"\x22"
@@ -135,6 +136,10 @@ class ModelFile:
 
     def is_broadcast(self, name: str) -> bool:
         return self.metadata.get(STREAM_MODE + name) == str(int(ReplicatedStreamMode.Broadcast))
+
+    def exchange_strategies(self) -> set[ExchangeStrategy]:
+        given = {value for key, value in self.metadata.items() if key.startswith(EXCHANGE_STRATEGY)}
+        return {each for each in ExchangeStrategy if str(int(each)) in given}
 
     def variable_settings(self, name: str) -> VariableSettings:
         kind, size, mode = (int(self.metadata.get(k + weight_of(name), 0)) for k in _VARIABLE_KEYS)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from ipuemu import InvalidError, UnsupportedError
+from ipuemu import InvalidError
 
 if TYPE_CHECKING:
     from ._builder import Builder
@@ -24,9 +24,6 @@ def _check(groups: Sequence[Sequence[str]], settings: dict[str, Sequence[Any]]) 
                 f"{name} has {len(values)} entries: give one for each of the {len(groups)} "
                 "convolutions, or none"
             )
-    for name, plain in (("inDilations", 1), ("outPads", 0)):
-        if any(value != plain for values in settings[name] for value in values):
-            raise UnsupportedError(f"{name} may only hold {plain}: use convtranspose or pad")
 
 
 def write(
@@ -40,10 +37,18 @@ def write(
     outputs = []
     for number, inputs in enumerate(groups):
         own = {name: values[number] for name, values in settings.items() if len(values)}
-        window = {name: own.get(name) for name in ("dilations", "pads", "strides")}
+        window = {
+            name: list(own.get(name, ())) or None for name in ("dilations", "pads", "strides")
+        }
         channels = builder.getTensorShape(inputs[0])[1:2] + builder.getTensorShape(inputs[1])[1:2]
         group = channels[0] // channels[1] if len(channels) == 2 and channels[1] else 1
-        y = builder.aiOnnx.conv(inputs, group=group, debugContext=context, **window)
+        spread = {name: list(own.get(name, ())) or None for name in ("inDilations", "outPads")}
+        if set(spread["inDilations"] or ()) <= {1} and not any(spread["outPads"] or ()):
+            y = builder.aiOnnx.conv(inputs, group=group, debugContext=context, **window)
+        else:
+            y = builder.aiGraphcore._op(
+                "SpreadConv", inputs, context, group=group, **window, **spread
+            )
         builder.getTensorShape(y)  # which refuses settings that do not fit
         if "partialsTypes" in own:
             builder.setPartialsType(y, own["partialsTypes"])

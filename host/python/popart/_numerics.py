@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from ._options import SessionOptions
 
 _MATMULS = "MatMul", "Gemm", "MatMulPow2Scaled"
-_CONVOLUTIONS = "Conv", "ConvTranspose", "ConvPow2Scaled", "ConvTransposePow2Scaled"
+_CONVOLUTIONS = "Conv", "ConvTranspose", "ConvPow2Scaled", "ConvTransposePow2Scaled", "SpreadConv"
 _RECURRENCES = "LSTM", "GRU", "RNN"
 
 

@@ -28,6 +28,8 @@ _KEYWORDS = ("And", "If", "Not", "Or", "Xor")
 _ANY = Parameter.POSITIONAL_OR_KEYWORD
 _MOST_SETTINGS = 12  # one for each axis
 _Type = defs.OpSchema.AttrType
+_NUMBERS = (_Type.INT, _Type.INTS, _Type.FLOATS)
+_TYPES = ("to", "dtype")  # attributes that may be given as the name of a type
 
 
 @cache
@@ -69,13 +71,15 @@ def _attribute_value(attribute: defs.OpSchema.Attribute, value: Any) -> object:
     """Under the schema's type. An empty list is left out, as PopART does but for reductions."""
     if value is None:
         return None
+    if isinstance(value, str) and attribute.type in _NUMBERS and attribute.name not in _TYPES:
+        raise TypeError(f"{attribute.name} takes numbers, not {value!r}")
     if attribute.type == _Type.GRAPH:
         return value._core
     if attribute.type == _Type.TENSOR:
         return np.asarray(value)
     if attribute.type == _Type.FLOAT:
         return float(value)
-    if attribute.name in ("to", "dtype") and not isinstance(value, int):
+    if attribute.name in _TYPES and not isinstance(value, int):
         return c_dtype(numpy_type(value))
     if attribute.type in (_Type.INTS, _Type.FLOATS, _Type.STRINGS):
         items = [float(item) for item in value] if attribute.type == _Type.FLOATS else list(value)

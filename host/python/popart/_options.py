@@ -9,7 +9,6 @@ from ipuemu import InvalidError, Options, UnsupportedError
 
 from . import _enums as enums
 from . import _settings as settings
-from ._limits import warn_unmodelled
 from ._numerics import with_numerics
 
 _PLACEMENTS: dict[enums.VirtualGraphMode, Literal["default", "off", "manual", "auto"]] = {
@@ -23,6 +22,7 @@ _PLACEMENTS: dict[enums.VirtualGraphMode, Literal["default", "off", "manual", "a
 OPTION_NAMES = {
     "accumulation": "accumulationFactor",
     "allow_oom": 'engineOptions["debug.allowOutOfMemory"]',
+    "batch_slices": "batchSerializationSettings.factor",
     "batches": "batchesPerStep",
     "dims": "inputShapeInfo",
     "groups": "insertSpecific",
@@ -47,6 +47,7 @@ class SessionOptions:
     """A misspelt option is an AttributeError."""
 
     # These take effect.
+    batchSerializationSettings: Any = field(default_factory=settings.BatchSerializationSettings)
     compileEngine: bool = True
     constantWeights: bool = True
     enableLoadAndOffloadRNGState: bool = False
@@ -104,7 +105,6 @@ class SessionOptions:
     )
     aliasZeroCopy: bool = False
     autodiffSettings: Any = field(default_factory=settings.Settings)
-    batchSerializationSettings: Any = field(default_factory=settings.BatchSerializationSettings)
     bufferingDepthMap: dict[str, int] = field(default_factory=dict)
     cachePath: str = "session_cache"
     compilationProgressLogger: Any = None
@@ -186,8 +186,6 @@ class SessionOptions:
             raise UnsupportedError(
                 "customTransformApplierSettings is not supported: leave it empty"
             )
-        if getattr(self.batchSerializationSettings, "factor", 0) > 1:
-            warn_unmodelled("batchSerializationSettings")
         if self.replicatedGraphCount > 1 and not self.enableReplicatedGraphs:
             raise InvalidError(
                 "replicatedGraphCount is more than 1, but enableReplicatedGraphs is false"
@@ -198,5 +196,6 @@ class SessionOptions:
             placement=_PLACEMENTS[self.virtualGraphMode],
             variable_weights=not self.constantWeights,
             allow_oom=self.engineOptions.get("debug.allowOutOfMemory") == "true",
+            batch_slices=max(getattr(self.batchSerializationSettings, "factor", 1), 1),
         )
         return with_numerics(options, self)

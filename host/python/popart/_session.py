@@ -17,10 +17,10 @@ from ipuemu._builder import Model
 from ipuemu._errors import option_names
 from ipuemu._library import Array, FilePath
 
-from . import _locations, _names, _reports, _rewrites
+from . import _limits, _locations, _names, _reports, _rewrites
 from ._devices import DeviceInfo
 from ._enums import AnchorReturnTypeId, DeviceType, Instrumentation, IrSerializationFormat
-from ._limits import check_layout, check_operators, check_spread, warn
+from ._limits import check_layout, warn
 from ._model_file import ModelFile
 from ._options import OPTION_NAMES, SessionOptions
 from ._patterns import Patterns
@@ -51,12 +51,17 @@ def explaining_overflow(session: Session) -> Iterator[None]:
         raise OutOfMemoryException(str(error), _reports.summary(session.report())) from None
 
 
-def open_session(model: Core, device: DeviceInfo, options: Options) -> Session:
+def open_session(model: Core | Path, device: DeviceInfo, options: Options) -> Session:
     if not isinstance(device, DeviceInfo):
         raise InvalidError("Must pass a valid deviceInfo to a popart.Session")
     # PopART's CPU device has no tiles to overflow.
     allow_oom = options.allow_oom or device.type == DeviceType.Cpu
     return Session(model, device._device, replace(options, allow_oom=allow_oom))
+
+
+def _executable_path(filename: FilePath) -> Path:
+    path = Path(filename).expanduser()
+    return path / "executable.ipux" if path.is_dir() else path
 
 
 class BaseSession:
@@ -82,7 +87,10 @@ class BaseSession:
         self.replicationFactor = options.replicas
         self._file = ModelFile.load(fnModel, options.replicas)
         self._model = self._file.core
-        check_operators(self._model)
+        self._object_to(_limits.operator_faults(self._model))
+        if options.pipeline:
+            self._object_to(_limits.pipelined_call_faults(self._model))
+        self._object_to(_locations.exchange_faults(self._options, self._file, dataFlow))
         infos = (inputShapeInfo or InputShapeInfo())._infos
         streamed = [value.name for value in self._model.inputs() if not value.has_initializer]
         shapes = {tensor: tuple(infos[tensor].shape()) for tensor in streamed if tensor in infos}
@@ -102,12 +110,23 @@ class BaseSession:
         if isinstance(deviceInfo, DeviceInfo):
             options = self._with_locations(options, compiled)
         self._session = open_session(compiled, deviceInfo, self._complete(options))
+        self._built = self._session  # which knows the IR, also after loadExecutable
         self._add_programs(compiled, options)
         self._is_prepared = self._has_run = False
+        schedule = self._session.schedule()
+        if not schedule:
+            self._object_to(_limits.anchor_faults(self._model, dataFlow.anchors()))
         if options.placement == "auto":
-            check_spread(self._session, deviceInfo.numIpus // options.replicas)
+            self._object_to(_limits.spread_faults(schedule, deviceInfo.numIpus // options.replicas))
+        made = (name for op in schedule for name in op.outputs)
+        if options.batch_slices > 1 and not any("/slice" in name for name in made):
+            _limits.warn_unmodelled("batchSerializationSettings, for which no node is suited,")
         if options.pipeline:
             self._check_depth()
+
+    def _object_to(self, faults: Iterable[str]) -> None:
+        for fault in faults:
+            warn(fault)
 
     def _rewritten(self, model: Core) -> Core:
         if self._options.groupNormStridedChannelGrouping:
@@ -185,7 +204,7 @@ class BaseSession:
 
     def getInfo(self, id: str) -> TensorInfo:
         if source := self._streams.source(id):
-            return TensorInfo(*self._session.tensor(source))
+            return TensorInfo(*self._built.tensor(source))
         return TensorInfo("FLOAT16" if id.endswith("FLOAT16") else "FLOAT", [])
 
     def initAnchorArrays(self) -> dict[str, Array]:
@@ -270,12 +289,26 @@ class BaseSession:
         """Writes ipuemu's own executable, which `ipuemu run` takes."""
         if self._device.type in (DeviceType.IpuModel, DeviceType.Cpu):
             warn("compileAndExport needs an offline or an acquired device")
-        path = Path(filename).expanduser()
-        path = path / "executable.ipux" if path.is_dir() else path
+        path = _executable_path(filename)
         path.parent.mkdir(parents=True, exist_ok=True)
         with explaining_overflow(self._session):
             self._session.check_memory()
         self._session.save(path)
+
+    def loadExecutable(self, filename: FilePath) -> None:
+        """Takes what `compileAndExport` wrote for the same model and options."""
+        if self._is_prepared:
+            raise InvalidError("loadExecutable comes before prepareDevice")
+        loaded = open_session(_executable_path(filename), self._device, Options())
+        for kind in ("inputs", "outputs", "weights"):
+            own, other = getattr(self._built, kind), getattr(loaded, kind)
+            for name in sorted(own.keys() | other.keys()):
+                if own.get(name) != other.get(name):
+                    raise InvalidError(
+                        f"{filename} differs from this session in '{name}', among its {kind}: "
+                        "export it again, with this model and these options"
+                    )
+        self._session = loaded
 
     # Figures.
 
@@ -303,7 +336,7 @@ class BaseSession:
         return self._session.report()
 
     def _serializeIr(self, format: IrSerializationFormat = IrSerializationFormat.JSON) -> str:
-        return _reports.schedule_json(self._session)
+        return _reports.schedule_json(self._built)
 
 
 class InferenceSession(BaseSession):

@@ -116,6 +116,12 @@ class InputSettings:
     def __init__(self, *settings: object, **named: object) -> None:
         self._settings = {type(each): each for each in (*settings, *named.values())}
 
+    def tileSet(self) -> Any:
+        return self._settings.get(TileSet, TileSet.Compute)
+
+    def exchangeStrategy(self) -> Any:
+        return self._settings.get(ExchangeStrategy, ExchangeStrategy.JustInTime)
+
     def replicatedStreamMode(self) -> object:
         return self._settings.get(ReplicatedStreamMode, ReplicatedStreamMode.Replicate)
 
@@ -144,6 +150,9 @@ class AnchorReturnType:
             )
         self._id = ids[anchorReturnTypeString.lower()]
         self._period = None if isinstance(returnPeriod, TileSet) else returnPeriod
+        self._route = InputSettings(
+            exchangeStrategy, tileSet, returnPeriod
+        )  # the last of a type counts
         if self._id != AnchorReturnTypeId.EveryN and self._period is not None:
             raise InvalidError("A return period should not be supplied for this anchor return type")
         if self._id == AnchorReturnTypeId.EveryN and self._period is None:
@@ -153,6 +162,12 @@ class AnchorReturnType:
 
     def id(self) -> AnchorReturnTypeId:
         return self._id
+
+    def tileSet(self) -> Any:
+        return self._route.tileSet()
+
+    def exchangeStrategy(self) -> Any:
+        return self._route.exchangeStrategy()
 
     def rp(self) -> int:
         if self._period is None:

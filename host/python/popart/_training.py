@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -14,11 +14,12 @@ from ipuemu._builder import Builder as Core
 from ipuemu._builder import Model
 from ipuemu._library import Array, FilePath
 
-from . import _names
-from ._annotations import RECOMPUTE
+from . import _limits, _names
+from ._annotations import CONTEXT, RECOMPUTE
 from ._devices import DeviceInfo
 from ._enums import (
     AnchorReturnTypeId,
+    ExecutionContext,
     GradientTensorTrackingMethod,
     MeanReductionStrategy,
     RecomputationType,
@@ -26,7 +27,6 @@ from ._enums import (
     ReductionType,
     ReplicatedTensorSharding,
 )
-from ._limits import warn
 from ._model_file import ModelFile
 from ._optimizers import Optimizer
 from ._options import SessionOptions
@@ -97,6 +97,15 @@ class TrainingSession(BaseSession):
         self._is_loaded = False  # the device has had the host's copies
         self._is_fresh = True  # it has just what was compiled in
         super().__init__(fnModel, dataFlow, deviceInfo, inputShapeInfo, patterns, userOptions)
+        schedule, given = self._session.schedule(), self._options
+        self._object_to(_limits.frozen_norm_faults(self._model, schedule))
+        by_stage = given.autoRecomputation == RecomputationType.Pipeline
+        if by_stage and given.enablePipelining and not given.enableExplicitMainLoops:
+            self._object_to(_limits.twice_restored_faults(self._model, schedule))
+
+    def _object_to(self, faults: Iterable[str]) -> None:
+        for fault in faults:
+            _limits.refuse(fault)
 
     def _complete(self, options: Options) -> Options:
         for value in (*self._model.inputs(), *self._model.outputs()):
@@ -115,6 +124,10 @@ class TrainingSession(BaseSession):
         location = given.optimizerStateTensorLocationSettings.location
         sharding = getattr(location, "replicatedTensorSharding", ReplicatedTensorSharding.Off)
         self._check_anchors()
+        if self._marks(CONTEXT) - {ExecutionContext.Normal}:
+            raise UnsupportedError(
+                "every node of the model runs in each micro-batch: leave out executionContext"
+            )
         if given.autoRecomputation != RecomputationType.NoRecompute:
             self._check_no_manual_recomputation()
         return replace(
@@ -141,12 +154,17 @@ class TrainingSession(BaseSession):
                 model, replace(options, anchors=forward, batches=batches, variable_weights=True)
             )
 
-    def _check_no_manual_recomputation(self) -> None:
+    def _marks(self, annotation: str) -> set[int]:
         outputs = (next(filter(None, node.outputs), "") for node in self._model.nodes())
-        marks = (self._model.attributes(name).get(RECOMPUTE) for name in outputs if name)
+        given = (self._model.attributes(name).get(annotation) for name in outputs if name)
+        return {mark for mark in given if isinstance(mark, int)}
+
+    def _check_no_manual_recomputation(self) -> None:
         phases = getattr(self._options.executionPhaseSettings, "phases", 1)
-        if phases < 2 and RecomputeType.Recompute in marks:
-            warn("autoRecomputation is on, and some outputs are marked for recomputation too")
+        if phases < 2 and RecomputeType.Recompute in self._marks(RECOMPUTE):
+            _limits.refuse(
+                "autoRecomputation is on, and some outputs are marked for recomputation too"
+            )
 
     def _check_forward_only(self) -> None:
         given = self._options
@@ -212,6 +230,17 @@ class TrainingSession(BaseSession):
             super().run(*arguments, **named)
         finally:
             self._session.program = 0
+
+    def loadExecutable(self, filename: FilePath) -> None:
+        super().loadExecutable(filename)
+        self._is_fresh = False
+
+    def loadEngineAndConnectStreams(self) -> None:
+        super().loadEngineAndConnectStreams()
+        if self._session is not self._built:  # the file has the numbers that it was exported with
+            for each in self._optimizer._hyperparameters():
+                if not each.value.isConst():
+                    self._session.set_hyperparameter(each.name, each.value.val(), each.group)
 
     def updateOptimizerFromHost(self, optimizer: Optimizer) -> None:
         self._require_prepared("updateOptimizerFromHost")

@@ -1,6 +1,4 @@
-"""Printing, aborting and the other operators that a session shows; and those that it refuses."""
-
-import warnings
+"""Printing, aborting and the other operators that a session shows."""
 
 import numpy as np
 import pytest
@@ -131,12 +129,6 @@ def test_a_non_stable_softmax_overflows(open_session, step):
     assert_array_equal(results[y], [[0.5, 0.5], [np.nan, 0]])
 
 
-def test_serialisation_says_that_it_is_not_modelled():
-    builder, _ = start(X)
-    with pytest.warns(UserWarning, match="does not show"):
-        builder.setSerializeMatMul({builder.aiOnnx.matmul(["x", "x"])}, "input_channels", 2)
-
-
 def test_copyvarupdate_carries_a_value_between_steps(open_session, step):
     builder, inputs = start(X)
     total = builder.addInitializedInputTensor(np.zeros_like(X))
@@ -171,58 +163,44 @@ def test_packed_blocks_see_padded_sequences(open_session, step):
     assert_array_equal(step(open_session(builder, [y]), inputs)[y], [7, 15, 11, 6, 0, 3, 3, 2])
 
 
+def test_multiconv_spreads_its_input_and_pads_its_output(open_session, step):
+    builder, inputs = start(np.float32([[[1, 2, 3]]]), np.float32([[[1, 10]]]), np.float32([100]))
+    (y,) = builder.aiGraphcore.multiconv([list(inputs)], inDilations=[[2]], outPads=[[1, 2]])
+    expected = 100 + np.float32([0, *np.correlate([1, 0, 2, 0, 3], [1, 10]), 0, 0])
+    assert_array_equal(step(open_session(builder, [y]), inputs)[y], [[expected]])
+
+
+def test_the_root_of_an_integer(open_session, step):
+    builder, inputs = start(np.int32([0, 8, 9, 46340**2 - 1]))
+    y = builder.aiOnnx.sqrt(list(inputs))
+    assert_array_equal(
+        step(open_session(builder, [y]), inputs)[y], np.int32([0, 2, 3, 46339]), strict=True
+    )
+
+
+def test_an_integer_loss_has_integer_gradients():
+    builder, inputs = start(np.int32([[7, 1, 4], [2, 9, 5]]), np.int32([3, -2]))
+    x, factors = inputs
+    medians = builder.aiGraphcore.reducemedian([x], [1], 0)[0]
+    loss = builder.aiOnnx.reducesum([builder.aiOnnx.mul([medians, factors])], keepdims=0)
+    results = train(builder, loss, [f"Gradient___{name}" for name in inputs], inputs)
+    assert_array_equal(results[f"Gradient___{x}"], np.int32([[0, 0, 3], [0, 0, -2]]), strict=True)
+    assert_array_equal(results[f"Gradient___{factors}"], [4, 5])
+
+
 @pytest.mark.parametrize(
-    ("write", "reason"),
-    [
-        (lambda b: b.aiOnnx.maxpool(["x"], 1, [1], dilations=[2])[0], "no dilations"),
-        (lambda b: b.aiOnnx.randomuniformlike(["x"], seed=1), "setRandomSeed"),
-        (lambda b: b.aiOnnx.clip(["x", "x"]), "must be a constant"),
-        (lambda b: b.aiOnnx.rnn(["x"] * 3, 1, clip=1)[0], "clip is not supported"),
-        (lambda b: b.aiOnnx.rnn(["x"] * 3, 1, activations=["Elu"])[0], "Elu is not supported"),
-    ],
+    ("promise", "second", "expected"),
+    [(1, 2, [2, 2, 3, 3, 1]), (0, 1, [2, 4, 3, 1, 1]), (1, 1, [2, 3, 3, 1, 1])],
 )
-def test_what_only_popart_refuses_is_a_warning(write, reason, open_session):
-    builder, _ = start(np.ones((1, 1, 1), np.float32))
-    builder.addOutputTensor(y := write(builder))
-    with pytest.warns(popart.PortabilityWarning, match=reason) as caught:
-        open_session(builder, [y]).prepareDevice()
-    assert caught[0].filename.endswith("conftest.py")
-    with warnings.catch_warnings():
-        warnings.simplefilter("error", popart.PortabilityWarning)
-        with pytest.raises(popart.popart_exception, match=reason):
-            open_session(builder, [y])
-
-
-@pytest.mark.filterwarnings("error")
-def test_what_popart_runs_gives_no_warning(open_session):
-    builder, _ = start(np.ones((2, 2), np.float32))
-    noise = builder.aiOnnx.add([builder.aiOnnx.randomnormal([2]), "x"])
-    open_session(builder, [builder.aiOnnx.randomuniformlike([noise])])
-
-
-def test_a_session_warns_of_what_popart_lacks(open_session, step, tmp_path):
-    x = np.ones((2, 4), np.float32)
-    builder, _ = start(x)
-    y = builder.aiOnnx.matmul(["x", builder.addInitializedInputTensor(x.T.copy())])
-    automatic = {"ipus": 2, "virtualGraphMode": popart.VirtualGraphMode.Auto}
-    with pytest.warns(popart.PortabilityWarning, match="too few places to cut"):
-        session = open_session(builder, [y], **automatic)
-    with pytest.warns(popart.PortabilityWarning, match="instrumentWithHardwareCycleCounter"):
-        session.getCycleCount()
-    with pytest.warns(popart.PortabilityWarning, match="offline or an acquired device"):
-        session.compileAndExport(tmp_path)
-
-    session = open_session(builder, [y], instrumentWithHardwareCycleCounter=True)
-    with pytest.warns(popart.PortabilityWarning, match="before the first run"):
-        session.getCycleCount()
-    step(session, {"x": x})
-    with pytest.warns(popart.PortabilityWarning, match="Inner among hardwareInstrumentations"):
-        session.getCycleCount("inner_ipu_0")
-
-    with pytest.warns(UserWarning, match="setSerializeMatMul"):
-        builder.setSerializeMatMul({y}, "reducing_dim", 3)
-    with pytest.warns(popart.PortabilityWarning, match="does not divide its reducing_dim, 4"):
-        open_session(builder, [y])
+def test_slices_that_promise_not_to_overlap_overwrite_their_gradients(promise, second, expected):
+    builder, inputs = start(np.ones(5, np.float32), np.uint32([0]), np.uint32([second]))
+    x, *offsets = inputs
+    terms = [builder.aiOnnx.reducesum([x])]
+    for scale, offset in enumerate(offsets, 1):
+        part = builder.aiGraphcore.dynamicslice([x, offset], [0], [2], promise)
+        terms.append(builder.aiOnnx.reducesum([builder.aiGraphcore.scale([part], scale)]))
+    results = train(builder, builder.aiOnnx.sum(terms), [f"Gradient___{x}"], inputs)
+    assert_array_equal(results[f"Gradient___{x}"], expected)
 
 
 def test_the_list_of_operators():

@@ -99,3 +99,23 @@ def test_mistakes():
     manual = popart.VirtualGraphMode.Auto
     with pytest.raises(popart.popart_exception, match="invalid number of IO tiles"):
         run(network(), options_for(numIOTiles=33, virtualGraphMode=manual))
+    sharded = popart.TensorLocation(replicatedTensorSharding=popart.ReplicatedTensorSharding.On)
+    with pytest.warns(UserWarning, match="sharding the weights over replicas does not show"):
+        run(
+            network(),
+            options_for(weightTensorLocationSettings=popart.TensorLocationSettings(sharded)),
+        )
+
+
+def test_schedules_and_tile_sets_change_the_waiting():
+    def waiting(tile_set=popart.TileSet.Compute, **schedules):
+        options = options_for(2, 1, numIOTiles=32)
+        vars(options.executionPhaseSettings).update(schedules)
+        location = popart.TensorLocation(popart.TensorStorage.OffChip, tile_set)
+        options.weightTensorLocationSettings.location = location
+        return run(network(), options, trains=True)[2][0]["host_cycles"]
+
+    usual = waiting()
+    assert waiting(popart.TileSet.IO) < usual
+    assert waiting(schedule=popart.ExecutionPhaseSchedule.Batch) != usual
+    assert waiting(weightIOSchedule=popart.ExecutionPhaseIOSchedule.OnDemand) > usual

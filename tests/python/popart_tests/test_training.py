@@ -88,7 +88,7 @@ def test_a_period_must_suit_the_accumulation():
 
 
 @pytest.mark.filterwarnings("error")
-def test_automatic_recomputation_warns_only_beside_manual_marks():
+def test_automatic_recomputation_is_refused_only_beside_manual_marks():
     model, loss = linear()
     automatic = {"autoRecomputation": popart.RecomputationType.Standard}
     trainer = Trainer(model, loss, popart.ConstSGD(0.1), **automatic)
@@ -96,7 +96,7 @@ def test_automatic_recomputation_warns_only_beside_manual_marks():
     close(trainer.read("w"), [0.95, -2.1])
     builder = popart.Builder(model)
     builder.recomputeOutputInBackwardPass("Mul:0")
-    with pytest.raises(popart.PortabilityWarning, match="marked for recomputation too"):
+    with pytest.raises(popart.popart_exception, match="marked for recomputation too"):
         Trainer(builder.getModelProto(), loss, popart.ConstSGD(0.1), **automatic)
 
 
@@ -247,11 +247,13 @@ def test_softmax_and_nll():
 @pytest.mark.parametrize(("opset", "variance"), [("aiOnnx", 1.25), ("aiGraphcore", 0.9 + 1.4 / 3)])
 def test_batch_norm(opset, variance):
     builder = popart.Builder()
-    x = builder.addInputTensor(popart.TensorInfo("FLOAT", [4, 1]), "x")
+    x = builder.addInputTensor(popart.TensorInfo("FLOAT", [4, 1, 1]), "x")
     given = zip(["scale", "bias", "mean", "var"], [1, 0, 0, 1], strict=True)
     rest = [builder.addInitializedInputTensor(np.float32([value]), name) for name, value in given]
     y = getattr(builder, opset).batchnormalization([x, *rest], 5)[0]
-    first = builder.aiOnnx.mul([y, builder.aiOnnx.constant(np.float32([[1], [0], [0], [0]]))])
+    first = builder.aiOnnx.mul(
+        [y, builder.aiOnnx.constant(np.float32([[[1]], [[0]], [[0]], [[0]]]))]
+    )
     loss = builder.aiGraphcore.identityloss([first], ReductionType.Sum)
     trainer = Trainer(builder.getModelProto(), loss, popart.ConstSGD(0.1), [y, "Gradient___x"])
     anchors = trainer.run(x=np.float32([[1], [2], [3], [6]]))
@@ -455,3 +457,27 @@ def test_the_forward_only_program_reads_the_trained_weights():
         assert anchors[loss].tolist() == [[-1] * 4] * 2
     session.run(stepio)
     assert anchors[loss].tolist() == [[-1] * 4, [-3] * 4]
+
+
+def test_an_exported_step_trains_this_sessions_weights_at_its_rate(tmp_path):
+    def opened(first, rate, batches=1):
+        model, loss = linear(first)
+        optimizer = popart.SGD(values(False, defaultLearningRate=rate))
+        device = popart.DeviceManager().acquireAvailableDevice(1)
+        return popart.TrainingSession(
+            model, popart.DataFlow(batches, [loss]), loss, optimizer, device
+        )
+
+    opened((5, 5), 9).compileAndExport(tmp_path)
+    session = opened((1, -2), 0.1)
+    session.loadExecutable(tmp_path)
+    session.prepareDevice()
+    session.weightsFromHost()
+    session.run(popart.PyStepIO({"x": GRADIENTS[0]}, session.initAnchorArrays()))
+    session.weightsToHost()
+    session.readWeights(popart.PyWeightsIO({"w": (w := np.zeros(2, np.float32))}))
+    close(w, [0.95, -2.1])
+    with pytest.raises(popart.popart_exception, match="before prepareDevice"):
+        session.loadExecutable(tmp_path)
+    with pytest.raises(popart.popart_exception, match="in 'x', among its inputs"):
+        opened((1, -2), 0.1, batches=2).loadExecutable(tmp_path)
