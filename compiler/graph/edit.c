@@ -205,6 +205,18 @@ void ipu_node_remove_attribute(ipu_node *node, const char *name) {
     list->count = kept;
 }
 
+void ipu_node_add_ints(ipu_model *model, ipu_node *node, const char *name, const int64_t *values,
+                       size_t count) {
+    ipu_vec_push(&model->arena, &node->attributes,
+                 (ipu_attribute){name, IPU_ATTRIBUTE_INTS, count,
+                                 ipu_arena_copy(&model->arena, values, count, sizeof *values)});
+}
+
+void ipu_node_add_int(ipu_model *model, ipu_node *node, const char *name, int64_t value) {
+    ipu_node_add_ints(model, node, name, &value, 1);
+    ipu_vec_last(&node->attributes)->type = IPU_ATTRIBUTE_INT;
+}
+
 static void list_placement(ipu_arena *arena, ipu_attributes *list, const char *name,
                            int64_t value) {
     if (value != IPU_UNPLACED) {

@@ -48,6 +48,10 @@ bool ipu_is_annotation(const char *name);
  * node's fields. A subgraph becomes the node's own, and what it captures must be visible there. */
 ipu_status ipu_node_set_attribute(ipu_model *model, ipu_node *node, const ipu_attribute *attribute,
                                   ipu_error *error);
+/* For passes: attributes that the node does not have yet. These do copy the values. */
+void ipu_node_add_ints(ipu_model *model, ipu_node *node, const char *name, const int64_t *values,
+                       size_t count);
+void ipu_node_add_int(ipu_model *model, ipu_node *node, const char *name, int64_t value);
 void ipu_node_remove_attribute(ipu_node *node, const char *name);
 
 /* The node's attributes, annotations and placement, as a file holds them. */

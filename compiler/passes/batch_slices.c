@@ -2,10 +2,11 @@
  * slice of it after another, so that what lies between them never exists whole. The batch is the
  * first axis of the inputs. Slices are joined only for a reader that needs them all. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "compiler/ops/registry.h"
 #include "compiler/passes/batch_axis.h"
-#include "compiler/passes/passes.h"
+#include "compiler/passes/infer.h"
 #include "runtime/base/limits.h"
 
 /* One in which a Split without sizes cuts evenly. */
@@ -43,17 +44,16 @@ static ipu_node *add_beside(const slicer *s, const ipu_node *original, const ipu
     return node;
 }
 
-static void add_ints(const slicer *s, ipu_node *node, const char *name, const int64_t *values,
-                     size_t count) {
-    ipu_arena *arena = &s->model->arena;
-    ipu_vec_push(arena, &node->attributes,
-                 (ipu_attribute){name, IPU_ATTRIBUTE_INTS, count,
-                                 ipu_arena_copy(arena, values, count, sizeof *values)});
+/* A placement file would take a name with the mark of unfolding for a node of the model. */
+static const char *slice_name(const slicer *s, const char *whole, int64_t index) {
+    const char *marked = ipu_arena_printf(s->scratch, "%s" IPU_UNFOLDED_MARK, whole);
+    int length = (int)(strstr(marked, IPU_UNFOLDED_MARK) - marked);
+    return ipu_arena_printf(s->scratch, "%.*s/slice%" PRId64, length, whole, index);
 }
 
 static ipu_tensor *add_slice_output(const slicer *s, ipu_node *node, const ipu_tensor *whole,
                                     int64_t index) {
-    const char *name = ipu_arena_printf(s->scratch, "%s/slice%" PRId64, whole->name, index);
+    const char *name = slice_name(s, whole->name, index);
     ipu_tensor *slice = ipu_graph_add_tensor_like(s->model, s->model->main, name, whole);
     slice->shape.dims[batched_of(s, whole)->axis] /= s->count;
     ipu_node_add_output(s->model, node, slice);
@@ -63,8 +63,7 @@ static ipu_tensor *add_slice_output(const slicer *s, ipu_node *node, const ipu_t
 static ipu_node *add_along_axis(const slicer *s, const ipu_node *original, const char *op,
                                 int axis) {
     ipu_node *node = add_beside(s, original, ipu_op_find("", op));
-    add_ints(s, node, "axis", &(int64_t){axis}, 1);
-    ipu_vec_last(&node->attributes)->type = IPU_ATTRIBUTE_INT;
+    ipu_node_add_int(s->model, node, "axis", axis);
     node->opset = EVEN_SPLIT_OPSET;
     return node;
 }
@@ -86,6 +85,17 @@ static ipu_tensor *slice_for(slicer *s, const ipu_node *reader, ipu_tensor *whol
     return own->slices[index];
 }
 
+/* So that a saved placement lists the original. */
+static void stand_for(const slicer *s, ipu_node *node, const ipu_node *original) {
+    node->absorbed = original->absorbed;
+    IPU_FOR_EACH (output, &original->outputs) {
+        if (*output &&
+            (!(*output)->is_made_by_pass || strstr((*output)->name, IPU_UNFOLDED_MARK))) {
+            ipu_vec_push(&s->model->arena, &node->absorbed, *output);
+        }
+    }
+}
+
 static void repeat_node(slicer *s, const ipu_node *original, int64_t index) {
     bool is_reshape = ipu_node_is(original, "Reshape");
     ipu_tensors inputs = {0};
@@ -104,9 +114,12 @@ static void repeat_node(slicer *s, const ipu_node *original, int64_t index) {
             ipu_node_add_output(s->model, node, NULL);
         }
     }
+    if (index == 0) {
+        stand_for(s, node, original);
+    }
     if (is_reshape) {
         const ipu_shape *shape = &node->outputs.items[0]->shape;
-        add_ints(s, node, "shape", shape->dims, (size_t)shape->rank);
+        ipu_node_add_ints(s->model, node, "shape", shape->dims, (size_t)shape->rank);
         return;
     }
     node->opset = original->opset;

@@ -54,19 +54,13 @@ static place stage_place(const copier *c, int32_t stage) {
     return (place){c->stage_ipus[stage], stage};
 }
 
-static void set_depth(copier *c, ipu_node *node, int64_t depth) {
-    const int64_t *own = ipu_arena_copy(&c->model->arena, &depth, 1, sizeof depth);
-    ipu_vec_push(&c->model->arena, &node->attributes,
-                 (ipu_attribute){"depth", IPU_ATTRIBUTE_INT, 1, own});
-}
-
 /* The stashes of one depth share a stage's counter. */
 static ipu_tensor *slot_of(copier *c, int32_t stage, int32_t depth) {
     int32_t key[] = {stage, depth};
     ipu_tensor *slot = ipu_map_find(&c->slots, key, sizeof key);
     if (!slot) {
         ipu_node *node = add_node(c, "StashSlot", stage_place(c, stage));
-        set_depth(c, node, depth);
+        ipu_node_add_int(c->model, node, "depth", depth);
         slot = add_output(c, node, "StashSlot___", &(ipu_tensor){.dtype = IPU_INT32});
         ipu_map_store(c->scratch, &c->slots, key, sizeof key, slot);
     }
@@ -78,7 +72,7 @@ static ipu_tensor *add_stash(copier *c, const ipu_tensor *original, ipu_tensor *
     int32_t depth = stage - source->stage + 1;
     ipu_tensor *written_slot = slot_of(c, source->stage, depth);
     ipu_node *stash = add_node(c, "Stash", stage_place(c, source->stage));
-    set_depth(c, stash, depth);
+    ipu_node_add_int(c->model, stash, "depth", depth);
     ipu_node_add_input(c->model, stash, source);
     ipu_node_add_input(c->model, stash, written_slot);
     ipu_tensor *ring =

@@ -226,14 +226,6 @@ static bool hides_scores(const region *r) {
     return has_scores;
 }
 
-static void add_ints(const region *r, ipu_node *node, const char *name, const int64_t *items,
-                     size_t count) {
-    ipu_arena *arena = &r->model->arena;
-    ipu_vec_push(arena, &node->attributes,
-                 (ipu_attribute){name, IPU_ATTRIBUTE_INTS, count,
-                                 .ints = ipu_arena_copy(arena, items, count, sizeof *items)});
-}
-
 static void replace(const region *r, ipu_node *last, int64_t block_rows) {
     ipu_int64s cut = {0};
     ipu_node_become(r->model, last, ipu_op_find(IPU_GRAPHCORE_DOMAIN, "InBlocks"), 0);
@@ -246,8 +238,8 @@ static void replace(const region *r, ipu_node *last, int64_t block_rows) {
             ipu_vec_push(&r->model->arena, &last->absorbed, each->outer);
         }
     }
-    add_ints(r, last, "cut", cut.items, cut.count);
-    add_ints(r, last, "rows", (int64_t[]){r->queries, block_rows}, 2);
+    ipu_node_add_ints(r->model, last, "cut", cut.items, cut.count);
+    ipu_node_add_ints(r->model, last, "rows", (int64_t[]){r->queries, block_rows}, 2);
     ipu_vec_push(&r->model->arena, &last->attributes,
                  (ipu_attribute){"body", IPU_ATTRIBUTE_GRAPH, 1, .graph = r->body});
 }

@@ -74,15 +74,11 @@ ipu_node *ipu_emit_begin(const ipu_site *site, const char *op, ipu_tensor *const
 
 void ipu_emit_ints(const ipu_site *site, ipu_node *node, const char *name, const int64_t *values,
                    size_t count) {
-    ipu_arena *arena = &model_of(site)->arena;
-    ipu_vec_push(arena, &node->attributes,
-                 (ipu_attribute){name, IPU_ATTRIBUTE_INTS, count,
-                                 ipu_arena_copy(arena, values, count, sizeof *values)});
+    ipu_node_add_ints(model_of(site), node, name, values, count);
 }
 
 void ipu_emit_int(const ipu_site *site, ipu_node *node, const char *name, int64_t value) {
-    ipu_emit_ints(site, node, name, &value, 1);
-    ipu_vec_last(&node->attributes)->type = IPU_ATTRIBUTE_INT;
+    ipu_node_add_int(model_of(site), node, name, value);
 }
 
 /* For stochastic rounding. Names will not do: scalars are shared within an IPU, so the numbers in

@@ -93,8 +93,9 @@ def test_tight_memory_is_noted() -> None:
     assert "Memory is tight" in ipuemu("estimate", "model.onnx", "--no-weights").stdout
 
 
-def test_a_second_attempt_has_as_many_tiles() -> None:
-    graph, options = skeletons.resnet50(90), ["--ipus", 4, "--io-tiles", 400, *PIPELINE]
+@pytest.mark.parametrize("option", [("--io-tiles", 400), ("--batch-slices", 2)], ids=str)
+def test_a_saved_placement_gives_the_same_step(option: tuple[str, int]) -> None:
+    graph, options = skeletons.resnet50(90), ["--ipus", 4, *option, *PIPELINE]
     figures = estimate(graph, *options, "--save-placement", "placement.json")
     again = estimate(graph, *options, "--placement", "placement.json")
     assert figures["modelled"] == again["modelled"]
