@@ -136,7 +136,7 @@ def write_executables(folder: Path) -> None:
     options = [
         "--ipus 2 --tiles 8",
         "--ipus 4 --replicas 2 --tiles 3 --batches 4 --pipeline",
-        "--tiles 6 --io-tiles 2 --phases 3 --off-chip activations",
+        "--tiles 6 --io-tiles 2 --phases 3 --off-chip activations:preload:direct",
     ]
     source = folder / "model.onnx"
     for i, model in enumerate([*graph_models(), *(operators[op] for op in chosen)]):

@@ -135,11 +135,14 @@ def library_options(
         memory_proportion=min(proportions, default=None) if options.automatic_ipus else None,
         phases=strategy.phase_count,
         off_chip=[
-            f"{kind}:{location.least_off_chip}" if location.least_off_chip else kind
+            kind
+            + (f":{location.least_off_chip}" if location.least_off_chip else "")
+            + ("" if location.by_io_tiles else ":direct")
             for kind, location in options.TensorLocations.locations.items()
             if not location.on_chip
         ],
         io_tiles=options.TensorLocations.io_tiles,
+        batch_slices=session_options.batch_slices(options._Popart.options),
     )
     if optimizer:
         chosen = replace(

@@ -90,7 +90,7 @@ class Graph:
         self.name = ""
         self.products: dict[str, str] = {}  # for a tensor, the nearest along first inputs
         self.example: Any = None  # PyTorch's stand-in for the node's result
-        self.digest = hashlib.sha256()  # of the constants, which the builder's text leaves out
+        self.digest = hashlib.sha256()  # of what the builder's text leaves out
         self._memory_proportions = memory_proportions
         self._kept: list[Any] = []
 
@@ -146,11 +146,17 @@ class Graph:
         self.builder.set_place(self.place.ipu, self.place.stage)
         tuning = self._tuning(op) if op in _PRODUCTS else {}
         outputs = self.builder.node(op, names, tuning | attributes, count, self.name)
+        notes = {key: value for key, value in (tuning | attributes).items() if key.startswith("__")}
+        self.digest.update(repr((outputs, notes)).encode())
         if op in _PRODUCTS:
             self.products[outputs[0]] = outputs[0]
         elif names and names[0] in self.products:
             self.products[outputs[0]] = self.products[names[0]]
         return outputs
+
+    def annotate(self, output: str, name: str, value: object) -> None:
+        self.builder.set_attribute(output, name, value)
+        self.digest.update(repr((output, name, value)).encode())
 
     def op(self, op: str, /, *inputs: Tensor | None, **attributes: object) -> str:
         return self.ops(op, 1, *inputs, **attributes)[0]

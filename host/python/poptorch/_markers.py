@@ -41,6 +41,7 @@ DETACH = _identity("detach(Tensor x)")
 REGRAFT = _identity("regraft(Tensor x, Tensor old)")  # its gradient goes to `old`
 CHECKPOINT = _identity("checkpoint(Tensor x)")
 MEMORY = _identity("memory(Tensor x, float proportion)")
+SERIAL = _identity("serial(Tensor x, str mode, int factor, bool keep_precision)")
 
 # A negative number ends the current block.
 BLOCK = _landmark("block(int number)")

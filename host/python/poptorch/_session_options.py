@@ -93,6 +93,10 @@ def allows_overflow(given: Mapping[str, Any]) -> bool:
     return bool(given.get("engineOptions", {}).get("debug.allowOutOfMemory") == "true")
 
 
+def batch_slices(given: Mapping[str, Any]) -> int:
+    return max(int(given.get("batchSerializationSettings.factor", 1)), 1)
+
+
 def recomputation(given: Mapping[str, Any], default: str) -> str:
     if (kind := given.get("autoRecomputation")) is None:
         return default

@@ -144,8 +144,10 @@ def serializedMatMul(
     factor: int = 0,
     keep_precision: bool = False,
 ) -> torch.Tensor:
-    """The planner serialises any product as far as its memory needs."""
-    return torch.matmul(lhs, rhs)
+    """Computes the product and its gradients in `factor` pieces, one after another."""
+    product = torch.matmul(lhs, rhs)
+    name = ("input_channels", "reducing_dim", "output_channels", "none")[mode]
+    return markers.SERIAL(product, name, factor, keep_precision) if isRunningOnIpu() else product
 
 
 def _results(body: Callable[..., Any], inputs: Sequence[Any]) -> list[torch.Tensor]:

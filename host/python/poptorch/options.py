@@ -134,7 +134,7 @@ class _Precision(_Settings):
 
 class TensorLocationSettings(_Settings):
     def __init__(self) -> None:
-        super().__init__(on_chip=True, sharded=False, least_off_chip=0)
+        super().__init__(on_chip=True, sharded=False, least_off_chip=0, by_io_tiles=False)
 
     def useOnChipStorage(self, use: bool = True) -> TensorLocationSettings:
         return self._set(on_chip=use)
@@ -145,8 +145,10 @@ class TensorLocationSettings(_Settings):
     def minElementsForOffChip(self, min_elements: int) -> TensorLocationSettings:
         return self._set(least_off_chip=min_elements)
 
-    minElementsForReplicatedTensorSharding = _Settings._accept
-    useIOTilesToLoad = useIOTilesToStore = _Settings._accept
+    def useIOTilesToLoad(self, use: bool = True) -> TensorLocationSettings:
+        return self._set(by_io_tiles=use)
+
+    minElementsForReplicatedTensorSharding = useIOTilesToStore = _Settings._accept
 
 
 class _TensorLocations(_Settings):

@@ -254,6 +254,9 @@ CASES = {
         lambda x125, x322: scoped(x125, x322),
         lambda x23, x3: poptorch.cond(x23.sum() > 0, torch.mul, [x23, x3], torch.sin, [x23]),
         lambda x23, x33: poptorch.set_available_memory(x23 @ x33 + 1, 0.5),
+        lambda x23, x33: poptorch.serializedMatMul(
+            x23, x33, poptorch.MatMulSerializationMode(1), 3
+        ),
         lambda x23: poptorch.recomputationCheckpoint(x23.exp()).sin(),
     ],
 }

@@ -342,6 +342,18 @@ def test_the_cache_and_an_export_run_the_present_weights():
     assert_close(poptorch.load("exported")(x), model(x))
 
 
+def test_the_cache_tells_annotations_apart():
+    class Tuned(nn.Linear):
+        def forward(self, x, proportion):
+            return poptorch.set_available_memory(super().forward(x), proportion)
+
+    for proportion, of_the_ipu in (0.1, 0.6), (0.2, 0.6), (0.1, 0.3), (0.1, 0.6):
+        options = poptorch.Options().enableExecutableCaching("c")
+        options.setAvailableMemoryProportion({"IPU0": of_the_ipu})
+        poptorch.inferenceModel(Tuned(2, 2), options)(torch.ones(2), proportion)
+    assert len(list(Path("c").iterdir())) == 3
+
+
 def test_synthetic_data_is_zeros_that_cost_no_time():
     model, x = Regressor(), batch(1000)[0]
     real, synthetic = (
@@ -523,6 +535,47 @@ def test_a_memory_proportion_reaches_the_planner():
 
     of_the_ipu = poptorch.Options().setAvailableMemoryProportion({"IPU0": 0.9, "IPU1": 0.02})
     assert peak(0.02, of_the_ipu) < peak(0.9, None) == peak(None, of_the_ipu)
+
+
+@pytest.mark.parametrize(("keeps_precision", "expected"), [(False, 2048), (True, 2052)])
+def test_the_pieces_of_a_serialised_sum_round(keeps_precision, expected):
+    class Serial(nn.Module):
+        def forward(self, a, b):
+            mode = poptorch.MatMulSerializationMode.ReducingDim
+            return poptorch.serializedMatMul(a, b, mode, 5, keeps_precision)
+
+    a, b = torch.tensor([[2048, 1, 1, 1, 1]]).half(), torch.ones(5, 1).half()
+    assert poptorch.inferenceModel(Serial())(a, b).item() == expected
+
+
+def test_serialised_training_takes_pytorchs_step():
+    class Serial(nn.Linear):
+        def forward(self, x):
+            mode = poptorch.MatMulSerializationMode.OutputChannels
+            y = poptorch.serializedMatMul(x, self.weight.t(), mode, 2)
+            return poptorch.identity_loss(y.tanh(), "sum")
+
+    model, x = Serial(3, 4, bias=False), torch.randn(6, 3)
+    expected = model.weight - 0.1 * torch.autograd.grad(model(x), model.weight)[0]
+    options = poptorch.Options()
+    options._Popart.set("batchSerializationSettings.factor", 3)
+    executor = poptorch.trainingModel(model, options, poptorch.optim.SGD(model.parameters(), 0.1))
+    executor(x)
+    assert_close(model.weight, expected)
+    assert [op.type for op in executor.session.schedule()].count("MatMul") == 3
+
+
+def test_only_what_the_io_tiles_load_is_hidden():
+    def waiting(by_io_tiles):
+        location = poptorch.TensorLocationSettings().useOnChipStorage(False)
+        options = poptorch.Options().deviceIterations(4)
+        options.TensorLocations.numIOTiles(32)
+        options.TensorLocations.setWeightLocation(location.useIOTilesToLoad(by_io_tiles))
+        executor = poptorch.inferenceModel(nn.Linear(64, 64), options)
+        executor.compile(torch.zeros(4, 64))
+        return executor.report()["ipus"][0]["host_cycles"]
+
+    assert waiting(True) < waiting(False)
 
 
 def test_a_custom_operator_is_trained_through():

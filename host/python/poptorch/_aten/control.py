@@ -34,7 +34,15 @@ def checkpoint(g: Graph, x: Value) -> Result:
 @handles("poptorch::memory")
 def memory(g: Graph, x: Value, proportion: float) -> Result:
     if x.name in g.products:
-        g.builder.set_attribute(g.products[x.name], "__available_memory", float(proportion))
+        g.annotate(g.products[x.name], "__available_memory", float(proportion))
+    return x
+
+
+@handles("poptorch::serial")
+def serial(g: Graph, x: Value, mode: str, factor: int, keep_precision: bool) -> Result:
+    settings = {"mode": mode, "factor": factor, "precision": keep_precision}
+    for name, value in settings.items() if x.name in g.products else ():
+        g.annotate(g.products[x.name], f"__serialize_matmul_{name}", value)
     return x
 
 
