@@ -166,9 +166,10 @@ def anchor_faults(model: Core, anchors: Collection[str]) -> Faults:
         yield "all anchors are inputs, so there is nothing to compute"
 
 
-def spread_faults(schedule: Sequence[ScheduledOp], ipus: int) -> Faults:
+def check_spread(schedule: Sequence[ScheduledOp], ipus: int) -> None:
+    """Only ever a warning, since PopART may find places to cut that ipuemu avoids."""
     if ipus > 1 and len({op.ipu for op in schedule}) < ipus:
-        yield f"automatic placement finds too few places to cut for {ipus} IPUs"
+        warn(f"automatic placement finds too few places to cut for {ipus} IPUs")
 
 
 def frozen_norm_faults(model: Core, schedule: Sequence[ScheduledOp]) -> Faults:

@@ -117,7 +117,7 @@ class BaseSession:
         if not schedule:
             self._object_to(_limits.anchor_faults(self._model, dataFlow.anchors()))
         if options.placement == "auto":
-            self._object_to(_limits.spread_faults(schedule, deviceInfo.numIpus // options.replicas))
+            _limits.check_spread(schedule, deviceInfo.numIpus // options.replicas)
         made = (name for op in schedule for name in op.outputs)
         if options.batch_slices > 1 and not any("/slice" in name for name in made):
             _limits.warn_unmodelled("batchSerializationSettings, for which no node is suited,")

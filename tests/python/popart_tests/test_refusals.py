@@ -170,3 +170,10 @@ def test_training_has_no_other_context():
         y = builder.aiOnnx.neg(["x"])
     with pytest.raises(popart.popart_exception, match="leave out executionContext"):
         open_training(builder, y)
+
+
+def test_training_only_warns_of_an_idle_ipu():
+    builder = start()
+    y = builder.aiOnnx.mul(["x", builder.addInitializedInputTensor(X)])
+    with pytest.warns(popart.PortabilityWarning, match="too few places to cut"):
+        open_training(builder, y, 2, virtualGraphMode=popart.VirtualGraphMode.Auto).prepareDevice()
