@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 import onnx
+from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 from onnx import TensorProto
 
 from ipuemu import Error, UnsupportedError
@@ -152,11 +153,16 @@ def _ipu_of(node: onnx.NodeProto) -> int | None:
 def pipelined_call_faults(model: Core) -> Faults:
     if not any(node.op == "Call" for node in model.nodes()):
         return
-    for call in onnx.load_from_string(model.to_bytes()).graph.node:
+    try:
+        graph = onnx.load_from_string(model.to_bytes()).graph
+    except (Error, DecodeError):  # a model may run and yet not fit an ONNX message
+        return
+    for call in graph.node:
         body = [node for each in call.attribute if each.name == "callee" for node in each.g.node]
         if any(_ipu_of(node) != _ipu_of(call) for node in body if node.op_type != "Constant"):
+            name = next(iter(call.output), call.name)
             yield (
-                f"in a pipeline, each node that '{call.output[0]}' calls needs "
+                f"in a pipeline, each node that '{name}' calls needs "
                 f"virtualGraph({_ipu_of(call)}), as the call has"
             )
 

@@ -177,3 +177,16 @@ def test_training_only_warns_of_an_idle_ipu():
     y = builder.aiOnnx.mul(["x", builder.addInitializedInputTensor(X)])
     with pytest.warns(popart.PortabilityWarning, match="too few places to cut"):
         open_training(builder, y, 2, virtualGraphMode=popart.VirtualGraphMode.Auto).prepareDevice()
+
+
+def test_a_call_without_outputs_is_named(open_session):
+    builder = start()
+    body = builder.createSubgraphBuilder()
+    body.aiOnnx.neg([body.addInputTensor(popart.TensorInfo(X))])
+    with builder.virtualGraph(0):
+        builder.aiGraphcore.call(["x"], 0, body, "effects")
+        y = builder.aiOnnx.neg(["x"])
+    with builder.virtualGraph(1):
+        y = builder.aiOnnx.exp([y])
+    with pytest.warns(popart.PortabilityWarning, match="each node that 'effects' calls"):
+        open_session(builder, [y], ipus=2, batches=2, **MANUAL_PIPELINE)
