@@ -31,7 +31,7 @@ typedef enum ipu_arrival {
 typedef struct ipu_route {
     ipu_arrival arrival;
     bool leaves_late; /* as its phase ends, and not after its last use */
-    bool is_direct;   /* it passes by the IO tiles */
+    bool is_direct;   /* it bypasses the IO tiles */
 } ipu_route;
 
 typedef struct ipu_streaming_policy {
